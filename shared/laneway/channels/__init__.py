@@ -1,0 +1,1 @@
+"""The platforms that Laneway speaks, one package each, and the contract that they share."""
