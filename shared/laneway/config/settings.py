@@ -1,0 +1,53 @@
+"""A loaded config, with the cascade resolved and the plugins registered. Both roles start from one."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from laneway.channels.base import Channel, ChannelPlugin
+from laneway.config.agents import AgentEntry
+from laneway.config.channel import ChannelSettings
+from laneway.config.schema import Config
+from laneway.http import Http
+from laneway.plugins import Plugins
+
+
+@dataclass(frozen=True)
+class Account:
+    """One bot on one platform."""
+
+    plugin: ChannelPlugin
+    id: str
+    settings: ChannelSettings
+    """The account's keys, over the channel's, over `channels.defaults`."""
+
+    def connect(self, http: Http) -> Channel:
+        return self.plugin.create(self.id, self.settings, http)
+
+
+@dataclass(frozen=True)
+class Settings:
+    config: Config
+    """Each entry of `agents.list` already holds what it takes from `agents.defaults`."""
+    plugins: Plugins
+    accounts: dict[tuple[str, str], Account]
+    """The enabled ones, by channel and account id."""
+    folder: Path
+    """Where the config file lies, or the working directory. Handlers and plugins are imported from here too."""
+
+    @cached_property
+    def agents(self) -> dict[str, AgentEntry]:
+        return {entry.id: entry for entry in self.config.agents.entries}
+
+    @cached_property
+    def default_agent(self) -> AgentEntry:
+        entries = self.config.agents.entries
+        return next((entry for entry in entries if entry.default), entries[0])
+
+    @cached_property
+    def lanes(self) -> dict[str, int]:
+        """The size of each lane across the fleet."""
+        defaults = self.config.agents.defaults
+        sizes = {entry.lane: 1 for entry in self.config.agents.entries}
+        sizes |= {"main": defaults.max_concurrent or 4, "subagent": defaults.subagents.max_concurrent, "heartbeat": 1}
+        return sizes | {name: lane.max_concurrent for name, lane in self.config.lanes.items()}

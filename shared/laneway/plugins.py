@@ -1,0 +1,63 @@
+"""The plugin API. A plugin is a function that takes `Plugins` and registers things on it.
+
+It is found through the entry point group `laneway.plugins`, or named in the config's `plugins` list.
+"""
+
+import pkgutil
+from collections.abc import Callable, Iterable
+from importlib.metadata import entry_points
+from typing import TYPE_CHECKING, Any
+
+from laneway.errors import ConfigError
+
+if TYPE_CHECKING:
+    from laneway.channels.base import ChannelPlugin
+    from laneway.prompt import EnvelopeFormat
+
+BUILT_IN_CHANNELS = ("telegram", "discord", "slack", "whatsapp", "signal")
+
+
+def resolve(name: str, key: str) -> Any:
+    """Imports `module:attribute`. `key` says where the name came from."""
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError, SyntaxError) as error:
+        raise ConfigError(f"{key}: cannot load {name!r}: {error}") from error
+
+
+class Plugins:
+    def __init__(self) -> None:
+        self._channels: dict[str, ChannelPlugin | str] = {}
+        self.envelope_format: EnvelopeFormat | None = None
+
+    @classmethod
+    def load(cls, names: Iterable[str] = ()) -> "Plugins":
+        """The built-in plugins, then the installed ones, then those named. A later one replaces an earlier."""
+        plugins = cls()
+        for channel in BUILT_IN_CHANNELS:
+            plugins.register_channel(channel, f"laneway.channels.{channel}.plugin:plugin")
+        for point in entry_points(group="laneway.plugins"):
+            resolve(point.value, f"entry point {point.name}")(plugins)
+        for index, name in enumerate(names):
+            register: Callable[[Plugins], None] = resolve(name, f"plugins[{index}]")
+            register(plugins)
+        return plugins
+
+    def register_channel(self, channel: str, plugin: "ChannelPlugin | str") -> None:
+        """Given as `module:attribute`, the plugin is imported only if the channel is used."""
+        self._channels[channel] = plugin
+
+    def register_envelope_format(self, format_envelope: "EnvelopeFormat") -> None:
+        """Replaces the way that a user's message is shown to agents."""
+        self.envelope_format = format_envelope
+
+    @property
+    def channel_ids(self) -> list[str]:
+        return list(self._channels)
+
+    def channel(self, channel: str) -> "ChannelPlugin":
+        plugin = self._channels.get(channel)
+        if plugin is None:
+            raise ConfigError(f"There is no channel {channel!r}. Choose from: {', '.join(self._channels)}.")
+        found: ChannelPlugin = resolve(plugin, f"channel {channel}") if isinstance(plugin, str) else plugin
+        return found
