@@ -5,7 +5,7 @@ A channel object serves one account. It builds requests and reads responses; it 
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, Protocol, runtime_checkable
 
 from msgspec import Struct
 
@@ -189,3 +189,9 @@ class ChannelPlugin:
     """How long the platform may send a message again. Dedupe keys last at least as long."""
     retries: frozenset[str] = frozenset({"rate_limit", "server", "connect"})
     """The causes of `NotNow` that are retried on the spot. The others park the outbox."""
+    preview_mode: Literal["off", "partial", "block", "progress"] = "off"
+    """The default of `streaming.mode`. Previews need `Edits`."""
+    preview_gap_ms: int = 1000
+    """The least time between two updates of a preview."""
+    coalesce_min_chars: int | None = None
+    """The default of `blockStreamingCoalesce.minChars`, for platforms where many short messages annoy."""
