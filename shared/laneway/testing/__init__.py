@@ -1,0 +1,23 @@
+"""Simulated platforms and models, and the conformance suite, for Laneway's tests and for plugin authors'.
+
+Each name is imported when it is first used.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_EXPORTS = {
+    "ApiCall": "simulator",
+    "Bubble": "simulator",
+    "Fault": "simulator",
+    "SharedFile": "simulator",
+    "Simulator": "simulator",
+    "Update": "simulator",
+}
+__all__ = list(_EXPORTS)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _EXPORTS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_EXPORTS[name]}"), name)

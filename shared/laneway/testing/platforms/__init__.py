@@ -1,0 +1,1 @@
+"""A simulator for each built-in channel."""
