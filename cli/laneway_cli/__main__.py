@@ -1,0 +1,3 @@
+from laneway_cli.main import main
+
+main()

@@ -1,0 +1,62 @@
+"""The `laneway` command.
+
+For `--help` to be quick, a command's module imports only Typer and the standard library at its top.
+"""
+
+import pkgutil
+import sys
+from typing import Annotated
+
+import typer
+
+COMMANDS = {
+    "ingress": "laneway_cli.serve:ingress",
+    "worker": "laneway_cli.serve:worker",
+}
+"""In the order of the help. Each is a function, or a `typer.Typer` with subcommands."""
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from laneway import __version__
+
+        print(f"laneway {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """A chat gateway for AI agents. Start with `laneway up`."""
+
+
+def build_app(only: str | None = None) -> typer.Typer:
+    """With `only`, no other command's module is imported."""
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        rich_markup_mode=None,  # Rich alone takes longer to import than all the rest
+        pretty_exceptions_enable=False,  # its tracebacks can show locals, which hold secrets
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+    )
+    for name in [only] if only in COMMANDS else COMMANDS:
+        command = pkgutil.resolve_name(COMMANDS[name])
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="laneway")
+    except Exception as error:
+        import traceback
+
+        from laneway.errors import LanewayError
+        from laneway.log import redact
+
+        sys.exit(redact(f"Error: {error}" if isinstance(error, LanewayError) else traceback.format_exc().rstrip()))

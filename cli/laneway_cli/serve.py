@@ -1,0 +1,73 @@
+"""`laneway ingress` and `laneway worker`: the two roles of a fleet."""
+
+import importlib
+import sys
+from typing import Annotated, Any, cast
+
+import typer
+
+from laneway_cli.options import ConfigOption
+
+INGRESS_METRICS_PORT = 9464
+WORKER_METRICS_PORT = 9465
+
+PortOption = Annotated[
+    int | None, typer.Option(min=0, max=65535, metavar="N", help="The port. Default: gateway.port, 18789.")
+]
+MetricsPort = Annotated[
+    int, typer.Option(min=0, max=65535, metavar="N", help="The port of /metrics, /healthz and /readyz. 0 is off.")
+]
+MetricsHost = Annotated[
+    str | None,
+    typer.Option(
+        envvar="LANEWAY_METRICS_HOST", metavar="HOST", help="Where that port listens, if not as ingress does."
+    ),
+]
+
+
+def bind_host(bind: str) -> str:
+    """The address that `gateway.bind` stands for."""
+    return {"loopback": "127.0.0.1", "lan": "0.0.0.0"}.get(bind, bind)
+
+
+def import_without_rich() -> None:
+    """structlog and httpx each load Rich where it is installed, for features that a server never uses."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = cast(Any, None)
+        sys.modules["httpx._main"] = cast(Any, None)  # its command line, which loads Click and Pygments too
+        importlib.import_module("structlog")
+        importlib.import_module("httpx")
+        del sys.modules["rich"], sys.modules["httpx._main"]
+
+
+def ingress(
+    config: ConfigOption = None,
+    host: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Where to listen. Default: gateway.bind.")] = None,
+    port: PortOption = None,
+    metrics_port: MetricsPort = INGRESS_METRICS_PORT,
+    metrics_host: MetricsHost = None,
+) -> None:
+    """Serve webhooks, bridges, the gateway and the console."""
+    import_without_rich()
+    from laneway.config.load import load_settings
+
+    settings = load_settings(config)
+    from laneway_ingress.server import run
+
+    gateway = settings.config.gateway
+    host = bind_host(host or gateway.bind)
+    port = gateway.port if port is None else port
+    run(settings, host=host, port=port, metrics_port=metrics_port, metrics_host=metrics_host or host)
+
+
+def worker(
+    config: ConfigOption = None, metrics_port: MetricsPort = WORKER_METRICS_PORT, metrics_host: MetricsHost = None
+) -> None:
+    """Run agents and send their replies."""
+    import_without_rich()
+    from laneway.config.load import load_settings
+
+    settings = load_settings(config)
+    from laneway_workers.server import run
+
+    run(settings, metrics_port=metrics_port, metrics_host=metrics_host or bind_host(settings.config.gateway.bind))
