@@ -12,6 +12,7 @@ from laneway.errors import ConfigError
 
 if TYPE_CHECKING:
     from laneway.channels.base import ChannelPlugin
+    from laneway.markdown import Measure, Renderer, Transform
     from laneway.prompt import EnvelopeFormat
 
 BUILT_IN_CHANNELS = ("telegram", "discord", "slack", "whatsapp", "signal")
@@ -29,6 +30,9 @@ class Plugins:
     def __init__(self) -> None:
         self._channels: dict[str, ChannelPlugin | str] = {}
         self.envelope_format: EnvelopeFormat | None = None
+        self.ir_transforms: list[tuple[str | None, Transform]] = []
+        self.renderers: dict[str, Renderer] = {}
+        self.measures: dict[str, Measure] = {}
 
     @classmethod
     def load(cls, names: Iterable[str] = ()) -> "Plugins":
@@ -50,6 +54,22 @@ class Plugins:
     def register_envelope_format(self, format_envelope: "EnvelopeFormat") -> None:
         """Replaces the way that a user's message is shown to agents."""
         self.envelope_format = format_envelope
+
+    def register_ir_transform(self, transform: "Transform", channel: str | None = None) -> None:
+        """Changes every reply's IR before it is chunked, on one channel or on all. Transforms run in this order."""
+        self.ir_transforms.append((channel, transform))
+
+    def register_channel_renderer(self, channel: str, render: "Renderer") -> None:
+        """Replaces the function that writes a chunk in the channel's markup."""
+        self.renderers[channel] = render
+
+    def register_measure(self, channel: str, measure: "Measure | str") -> None:
+        """Sets the unit of `textChunkLimit`: `characters`, `utf16`, `bytes`, or a function that counts, say, tokens."""
+        from laneway.markdown.measures import MEASURES
+
+        if isinstance(measure, str) and measure not in MEASURES:
+            raise ConfigError(f"There is no measure {measure!r}. Give a function, or one of: {', '.join(MEASURES)}.")
+        self.measures[channel] = MEASURES[measure] if isinstance(measure, str) else measure
 
     @property
     def channel_ids(self) -> list[str]:

@@ -1,0 +1,88 @@
+"""Telegram's HTML, with a plain form of each chunk for when the markup is refused."""
+
+import re
+
+from laneway.markdown import IR, Dialect, Span, plain_text, utf8_bytes, utf16_units
+from laneway.markdown.ir import CODE, LINKS
+from laneway.markdown.markup import Tag, escape_angles, weave
+from laneway.outgoing import Rendered
+
+MAX_LENGTH = 4096
+MAX_ENTITIES = 100
+"""Telegram drops further ones without a word."""
+MAX_RAW_BYTES = 32768
+MAX_ENTITY_BYTES = 9000
+"""`ENTITIES_TOO_LONG` comes at about 9,500, link targets included."""
+_BYTES_PER_ENTITY = 24
+
+_TAGS = {
+    "bold": ("<b>", "</b>"),
+    "italic": ("<i>", "</i>"),
+    "strikethrough": ("<s>", "</s>"),
+    "spoiler": ("<tg-spoiler>", "</tg-spoiler>"),
+    "blockquote": ("<blockquote>", "</blockquote>"),
+    "code": ("<code>", "</code>"),
+    "code_block": ("<pre><code>", "</code></pre>"),
+    "mention": ("", ""),
+}
+# Extensions that are also top-level domains, and far more often a file than a site.
+_EXTENSION = re.compile(r"\.(?:md|py|sh|rs|pl|cc|mk|tf|zip)(?![\w/@-]|\.\w)")
+_FILE_STEM = re.compile(r"(?<![^\s(\[\"'“‘])(?!www\.)[\w./~-]*\w\Z")
+_MAX_STEM = 200
+
+
+def _attribute(value: str) -> str:
+    return escape_angles(value).replace('"', "&quot;")
+
+
+def render(ir: IR) -> Rendered:
+    tags: list[Tag] = []
+    for span in ir.spans:
+        if span.kind in LINKS:
+            before, after = f'<a href="{_attribute(span.value)}">', "</a>"
+        elif span.value and span.kind == "code_block":
+            before, after = f'<pre><code class="language-{_attribute(span.value)}">', "</code></pre>"
+        else:
+            before, after = _TAGS[span.kind]
+        tags.append((span.start, span.end, before, after))
+    return Rendered(weave(ir.text, tags, escape_angles), (), plain_text(ir))
+
+
+def _file_names_as_code(ir: IR) -> IR:
+    """Telegram would link `notes.md` to a site in Moldova."""
+    if not _EXTENSION.search(ir.text):
+        return ir
+    taken, names = ir.within(CODE | LINKS), []
+    for extension in _EXTENSION.finditer(ir.text):
+        dot = extension.start()
+        if not taken(dot, dot + 1):
+            stem = _FILE_STEM.search(ir.text, max(0, dot - _MAX_STEM), dot)
+            if stem and not taken(stem.start(), extension.end()):
+                names.append(Span(stem.start(), extension.end(), "code"))
+    if not names:
+        return ir
+    is_split = {edge for span in ir.spans for edge in (span.start, span.end)}
+    return ir.with_spans([*ir.spans, *(s for s in names if is_split.isdisjoint(range(s.start + 1, s.end)))])
+
+
+def _strain(ir: IR, message: Rendered) -> float:
+    if len(message.text) < MAX_LENGTH // 2:
+        return 0  # too short to reach any of these limits, whatever it holds
+    entity_bytes = utf8_bytes("".join([span.value for span in ir.spans])) + _BYTES_PER_ENTITY * len(ir.spans)
+    return max(
+        utf16_units(message.plain) / MAX_LENGTH,
+        utf8_bytes(message.text) / MAX_RAW_BYTES,
+        entity_bytes / MAX_ENTITY_BYTES,
+    )
+
+
+DIALECT = Dialect(
+    render=render,
+    limit=4000,
+    hard_limit=MAX_LENGTH,
+    measure=utf16_units,  # the limit is in code points, but clients and entity offsets count these; it is never less
+    counts_markup=False,
+    strain=_strain,
+    prepare=_file_names_as_code,
+    max_spans=MAX_ENTITIES,
+)

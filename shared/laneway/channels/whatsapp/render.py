@@ -1,0 +1,23 @@
+"""WhatsApp's markup, which has no labelled links and no languages on fences."""
+
+from laneway.markdown import Dialect, Span, spell_out_links, utf16_units
+from laneway.markdown.markup import Markers, fence
+from laneway.markdown.word_markers import STYLES, defuse, is_boundary
+
+
+def _special(span: Span, text: str) -> tuple[str, str | None] | None:
+    if span.kind == "code_block":
+        return fence(text), None
+    if span.kind == "code" and "`" not in text:
+        return f"`{text}`", None
+    return None
+
+
+DIALECT = Dialect(
+    render=Markers(styles=STYLES, special=_special, escape=defuse, is_boundary=is_boundary),
+    limit=4000,
+    hard_limit=4096,
+    measure=utf16_units,  # Meta does not name the unit; this one is never below the count of characters
+    prepare=spell_out_links,
+    tables="bullets",
+)

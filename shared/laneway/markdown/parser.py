@@ -1,0 +1,139 @@
+"""Markdown to IR: CommonMark with GFM's tables, strikethrough and task lists, and what chat adds to it."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from pyromark import Markdown, Options
+
+from laneway.markdown.builder import LINK_SCHEMES, build
+from laneway.markdown.ir import BLANK, CODE, IR, LINKS, Edit, Span, splice
+from laneway.markdown.tables import Tables
+
+_OPTIONS = Options.ENABLE_STRIKETHROUGH | Options.ENABLE_TASKLISTS
+_WITH_TABLES, _WITHOUT_TABLES = Markdown(options=_OPTIONS | Options.ENABLE_TABLES), Markdown(options=_OPTIONS)
+
+_GLUE = "\ufdd0"
+"""A noncharacter, which the parser takes for a letter. Beside a delimiter it changes what that can open or close."""
+
+_URL = re.compile(r"://[^\s<>]+")
+_INNER_UNDERSCORES = re.compile(r"(?<!\\)_++(?=[^\s*~)]*[^\W_])")
+_DELIMITERS = re.compile(r"(?<=[^\s*~_\\])(?:\*++|~~)(?=[^\s*~_])")
+_TOKEN = re.compile(
+    r"<(?:(?:@!?|#)(?P<id>[A-Z0-9]{1,32})(?:\|[^<>\n]{0,80})?"
+    rf"|(?P<target>{LINK_SCHEMES}[^\s<>|]+)\|(?P<label>[^<>\n]+))>"
+)
+_SPOILER_MARK = re.compile(r"\|\||\n\n")
+_DELIMITER_ROW = re.compile(r"-:? *\||\| *:?-")
+
+
+def clean(text: str) -> str:
+    """Text as an IR may hold it: with `\\n` for every line end, and without NUL, which renderers use as a seam."""
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\0", "\ufffd").removeprefix("\ufeff")
+
+
+def parse(markdown: str, *, spoilers: bool = False, tables: Tables = "code") -> IR:
+    source = markdown = clean(markdown)
+    has_table = tables != "off" and "|" in source and _DELIMITER_ROW.search(source) is not None
+    parser = _WITH_TABLES if has_table and not _drops_cells(source) else _WITHOUT_TABLES
+    if "/_" in source:  # `https://example.com/__init__.py` holds no emphasis
+        source = _URL.sub(lambda url: _INNER_UNDERSCORES.sub(rf"{_GLUE}\g<0>{_GLUE}", url[0]), source)
+    ir = build(parser.events(source) if source is markdown else _unglued(parser.events(source)), tables)
+    if not source.isascii() and ("*" in ir.text or "~~" in ir.text) and (glue := _cjk_glue(source)):
+        ir = build(_unglued(parser.events(splice(source, glue))), tables)
+    if "<" in ir.text and _TOKEN.search(ir.text):
+        ir = _read_tokens(ir)
+    if spoilers and "||" in ir.text:
+        ir = _read_spoilers(ir)
+    # A reply such as `##` means nothing as Markdown, but it must not vanish.
+    return ir if ir.text.strip(BLANK) else IR(markdown.strip(BLANK))
+
+
+def _drops_cells(source: str) -> bool:
+    """Whether a row has more cells than its header. GFM drops those, so such tables are left as they were written."""
+    rows = [line.strip(" >").removeprefix("|").removesuffix("|") for line in source.split("\n")]
+    width = 0
+    for row in rows:
+        cells = row.count("|") - row.count("\\|") + 1
+        if not row:
+            width = 0
+        elif not width:
+            width = cells if "-" in row and not row.strip("|-: \t") else 0
+        elif cells > width:
+            break
+    else:
+        return False
+    # That was a guess from the look of the lines, which may be code. The parser knows.
+    data, cell_end = source.encode(), 0
+    events: Iterator[Any] = _WITH_TABLES.events_with_range(source)
+    for event, place in events:
+        if event == {"End": "TableCell"}:
+            cell_end = place["end"]
+        elif event == {"End": "TableRow"} and data[cell_end : place["end"]].strip(b"| \t\n"):
+            return True
+    return False
+
+
+@cache
+def _is_cjk(character: str) -> bool:
+    return unicodedata.east_asian_width(character) in ("W", "F", "H") and unicodedata.category(character) != "So"
+
+
+def _cjk_glue(source: str) -> list[Edit]:
+    """CommonMark wants a space beside `**` that touches punctuation, but Chinese and Japanese have no spaces."""
+    edits = []
+    for run in _DELIMITERS.finditer(source):
+        before, after = source[run.start() - 1], source[run.end()]
+        if before.isalnum() != after.isalnum() and (_is_cjk(before) or _is_cjk(after)):
+            at = run.end() if before.isalnum() else run.start()
+            edits.append((at, at, _GLUE))
+    return edits
+
+
+def _unglued(events: Iterator[Any]) -> Iterator[Any]:
+    def unglue(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: unglue(item) for key, item in value.items()}
+        return value.replace(_GLUE, "") if isinstance(value, str) else value
+
+    return map(unglue, events)
+
+
+def _read_tokens(ir: IR) -> IR:
+    """Finds `<@U1>`, `<#C1|name>` and `<https://target|label>`. Tokens that ping a crowd stay text."""
+    taken = ir.within(CODE | LINKS)
+    spans, edits = list(ir.spans), []
+    for token in _TOKEN.finditer(ir.text):
+        if taken(*token.span()):
+            continue
+        if token["id"]:
+            spans.append(Span(*token.span(), "mention", token["id"]))
+        else:
+            spans.append(Span(*token.span("label"), "link", token["target"]))
+            edits += [(token.start(), token.start("label"), ""), (token.end("label"), token.end(), "")]
+    ir = IR(ir.text, spans).edit(edits)
+    return ir.with_spans(ir.spans)
+
+
+def _read_spoilers(ir: IR) -> IR:
+    """`||hidden||` within one paragraph. Like emphasis it must hug its text, so `a || b || c` stays."""
+    text, in_code = ir.text, ir.within(CODE)
+    spans, edits = list(ir.spans), []
+    start = None
+    for mark in _SPOILER_MARK.finditer(text):
+        if mark[0] == "\n\n":
+            start = None
+        elif in_code(*mark.span()):
+            continue
+        elif start is not None and start < mark.start() and not text[mark.start() - 1].isspace():
+            spans.append(Span(start, mark.start(), "spoiler"))
+            edits += [(start - 2, start, ""), (*mark.span(), "")]
+            start = None
+        elif text[mark.end() : mark.end() + 1].strip():
+            start = mark.end()
+    ir = IR(text, spans).edit(edits)
+    return ir.with_spans(ir.spans)
