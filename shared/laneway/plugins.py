@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from laneway.channels.base import ChannelPlugin
     from laneway.markdown import Measure, Renderer, Transform
     from laneway.prompt import EnvelopeFormat
+    from laneway.quota import UsageAdapter
+    from laneway.tools import Tool
 
 BUILT_IN_CHANNELS = ("telegram", "discord", "slack", "whatsapp", "signal")
+BUILT_IN_USAGE_ADAPTERS = ("openrouter", "deepseek", "minimax", "zai")
 
 
 def resolve(name: str, key: str) -> Any:
@@ -30,6 +33,8 @@ class Plugins:
     def __init__(self) -> None:
         self._channels: dict[str, ChannelPlugin | str] = {}
         self.envelope_format: EnvelopeFormat | None = None
+        self.tools: dict[str, Tool | Callable[..., Any]] = {}
+        self.usage_adapters: dict[str, UsageAdapter | str] = {}
         self.ir_transforms: list[tuple[str | None, Transform]] = []
         self.renderers: dict[str, Renderer] = {}
         self.measures: dict[str, Measure] = {}
@@ -40,6 +45,8 @@ class Plugins:
         plugins = cls()
         for channel in BUILT_IN_CHANNELS:
             plugins.register_channel(channel, f"laneway.channels.{channel}.plugin:plugin")
+        for provider in BUILT_IN_USAGE_ADAPTERS:
+            plugins.register_usage_adapter(provider, f"laneway.quota.adapters:{provider}")
         for point in entry_points(group="laneway.plugins"):
             resolve(point.value, f"entry point {point.name}")(plugins)
         for index, name in enumerate(names):
@@ -50,6 +57,14 @@ class Plugins:
     def register_channel(self, channel: str, plugin: "ChannelPlugin | str") -> None:
         """Given as `module:attribute`, the plugin is imported only if the channel is used."""
         self._channels[channel] = plugin
+
+    def register_tool(self, tool: "Tool | Callable[..., Any]") -> None:
+        """A typed function, under its own name, or a `Tool`. Agents get it only through `tools.allow`."""
+        self.tools[tool.__name__ if callable(tool) else tool.name] = tool
+
+    def register_usage_adapter(self, provider: str, adapter: "UsageAdapter | str") -> None:
+        """Reads this provider's quota. Given as `module:attribute`, it is imported at the first poll."""
+        self.usage_adapters[provider] = adapter
 
     def register_envelope_format(self, format_envelope: "EnvelopeFormat") -> None:
         """Replaces the way that a user's message is shown to agents."""

@@ -1,0 +1,70 @@
+"""What a provider says of its quota, in one form whichever way it counts."""
+
+from typing import Any, Protocol
+
+from msgspec import Struct
+
+from laneway.clock import now_ms
+from laneway.http import Http
+from laneway.models import Endpoint
+
+
+class Window(Struct, frozen=True, rename="camel"):
+    """One allowance, such as that for five hours."""
+
+    label: str
+    percent_left: float
+    resets_ms: int | None = None
+
+    @classmethod
+    def of(cls, label: str, left: float, total: float = 100, resets_ms: int | None = None) -> "Window":
+        """An overdrawn or empty allowance has 0% left."""
+        return cls(label, min(100.0, max(0.0, round(100 * left / total, 2))) if total > 0 else 0.0, resets_ms)
+
+
+class Balance(Struct, frozen=True):
+    amount: float
+    currency: str
+
+
+class Reading(Struct, frozen=True):
+    """What an adapter found."""
+
+    raw: dict[str, Any]
+    """The provider's own fields."""
+    windows: tuple[Window, ...] = ()
+    balance: Balance | None = None
+
+
+class Quota(Struct, frozen=True, rename="camel"):
+    provider: str
+    display_name: str = ""
+    windows: tuple[Window, ...] = ()
+    percent_left: float | None = None
+    """That of the tightest window. `None` where the provider names no limit."""
+    balance: Balance | None = None
+    raw: dict[str, Any] = {}
+    updated_ms: int = 0
+    error: str | None = None
+
+    @classmethod
+    def of(cls, provider: Endpoint, reading: Reading, error: str | None = None) -> "Quota":
+        left = min((window.percent_left for window in reading.windows), default=None)
+        return cls(
+            provider.name, provider.display_name, reading.windows, left, reading.balance, reading.raw, now_ms(), error
+        )
+
+
+class UsageAdapter(Protocol):
+    async def __call__(self, provider: Endpoint, http: Http, /) -> Reading:
+        """Asks with `provider.key`, at an address made from `provider.base_url`. Raises `LanewayError` if refused."""
+
+
+def describe(quota: Quota) -> str:
+    """Such as `5h 72% left, week 90% left` or `12.50 USD left`."""
+    if quota.error:
+        return f"unknown ({quota.error})"
+    parts = [f"{window.label} {window.percent_left:.0f}% left" for window in quota.windows]
+    if quota.balance:
+        parts.append(f"{quota.balance.amount:.2f} {quota.balance.currency} left")
+    return ", ".join(parts) or "no limit reported"

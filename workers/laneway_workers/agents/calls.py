@@ -1,0 +1,130 @@
+"""One streamed call of one model, retried for as long as nothing has come of it."""
+
+import asyncio
+import contextlib
+import random
+import time
+from collections.abc import Callable, Generator
+from urllib.parse import quote
+
+import backoff
+import msgspec
+
+from laneway.agent import Event
+from laneway.http import Http, HttpError, Stream
+from laneway.models import ANTHROPIC_API, OPENAI_API, Endpoint, ResolvedModel, request_body
+from laneway.quota import Quota
+from laneway.quota.headers import quota_from_headers
+from laneway.sse import EventSplitter
+from laneway_workers.agents import anthropic, openai
+from laneway_workers.agents.failures import ModelError, Remedy, broken, refused, reported
+from laneway_workers.agents.wire import Prompt, Reader
+
+ATTEMPTS = 3
+FIRST_DELAY_S = 0.4
+LONGEST_WAIT_S = 60  # a server that asks for more gets no retry, rather than an early one
+QUOTA_INTERVAL_S = 5
+_DRAIN_S = 0.5
+
+_APIS = {
+    OPENAI_API: (openai.request, openai.OpenAiReader),
+    ANTHROPIC_API: (anthropic.request, anthropic.AnthropicReader),
+}
+
+
+class Call:
+    """A response on its way. Whoever gets one closes it."""
+
+    __slots__ = ("_over", "_provider", "_splitter", "_stream", "reader")
+
+    def __init__(self, provider: Endpoint, stream: Stream, reader: Reader) -> None:
+        self._provider, self._stream, self.reader = provider, stream, reader
+        self._splitter = EventSplitter()
+        self._over = False
+
+    async def read(self) -> list[Event]:
+        """The next text and reasoning, or nothing once the answer is whole. Raises `ModelError`."""
+        reader = self.reader
+        try:
+            while not (self._over or reader.ended or reader.error):
+                chunk = await anext(self._stream, None)
+                self._over = chunk is None
+                if events := reader.feed(self._splitter.end() if chunk is None else self._splitter.feed(chunk)):
+                    return events
+        except HttpError as error:
+            if not reader.finished:  # else only the usage is lost
+                raise broken(self._provider, error) from None
+        except msgspec.DecodeError:
+            if not self._over:  # else the last event was cut off
+                raise ModelError(f"the stream is not in the format of {self._provider.api}") from None
+        if reader.error:
+            raise reported(reader.error)
+        if not reader.finished:
+            raise ModelError("the stream ended before the answer did", Remedy.RETRY)
+        if reader.ended and not self._over:
+            # The end of the body may be a packet behind, and the connection is kept only once that has come.
+            with contextlib.suppress(TimeoutError, HttpError):
+                async with asyncio.timeout(_DRAIN_S):
+                    await anext(self._stream, None)
+        self._over = True
+        return []
+
+    async def read_whole(self) -> list[Event]:
+        """For a server that ignored `stream` and sent one JSON document."""
+        self._over = True
+        try:
+            return self.reader.feed([await self._stream.read()]) or await self.read()
+        except msgspec.DecodeError:
+            raise ModelError(f"the response is not in the format of {self._provider.api}") from None
+
+    async def close(self) -> None:
+        await self._stream.__aexit__()
+
+
+def _waits() -> Generator[float, ModelError, None]:
+    error = yield 0  # backoff primes the generator, then sends each failure
+    for attempt in range(ATTEMPTS):
+        error = yield max(FIRST_DELAY_S * 2**attempt, error.wait_s) * random.uniform(1, 1.1)
+
+
+def _is_final(error: Exception) -> bool:
+    return not (isinstance(error, ModelError) and error.remedy is Remedy.RETRY and error.wait_s <= LONGEST_WAIT_S)
+
+
+class ModelClient:
+    def __init__(self, http: Http, on_quota: Callable[[Quota], None]) -> None:
+        self._http, self._on_quota = http, on_quota
+        self._quota_due: dict[str, float] = {}
+
+    @backoff.on_exception(_waits, ModelError, max_tries=ATTEMPTS, giveup=_is_final, jitter=None, logger=None)  # type: ignore[arg-type]
+    async def open(self, model: ResolvedModel, prompt: Prompt) -> tuple[Call, list[Event]]:
+        """Returns the call with its first events. Raises `ModelError`."""
+        provider = model.provider
+        request, reader = _APIS[provider.api]
+        try:
+            stream = await self._http.stream(
+                "POST",
+                provider.url,
+                headers={"x-session-id": quote(prompt.session_id, safe=":"), **provider.headers},
+                content=request_body(model, request(model, prompt)),
+                timeout_s=provider.settings.stall_seconds,
+            )
+            call = Call(provider, stream, reader(model, keep=bool(prompt.tools)))
+            try:
+                self._note_quota(provider, stream)
+                if stream.status != 200:
+                    raise refused(provider, stream.status, stream.headers, await stream.read())
+                whole = stream.headers.get("content-type", "").startswith("application/json")
+                return call, await (call.read_whole() if whole else call.read())
+            except BaseException:
+                await call.close()
+                raise
+        except HttpError as error:
+            raise broken(provider, error) from None
+
+    def _note_quota(self, provider: Endpoint, stream: Stream) -> None:
+        now = time.monotonic()
+        if now >= self._quota_due.get(provider.name, 0):
+            self._quota_due[provider.name] = now + QUOTA_INTERVAL_S
+            if quota := quota_from_headers(provider, stream.headers):
+                self._on_quota(quota)
