@@ -80,6 +80,10 @@ class Notices(Section, frozen=True, kw_only=True):
     """The command needs `commands.allowFrom`."""
     pairing: str = "I don't know you yet. Ask my owner to approve this pairing code: `{code}`"
     """To a stranger, with `{code}` filled in."""
+    working: str = "Working…"
+    """The status line of a `progress` preview."""
+    reasoning: str = "Reasoning"
+    """The heading over reasoning, where /reasoning shows it."""
 
 
 class Messages(Section, frozen=True, kw_only=True):
