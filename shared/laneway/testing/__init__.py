@@ -7,11 +7,17 @@ from importlib import import_module
 from typing import Any
 
 _EXPORTS = {
+    "AgentChat": "agent",
+    "AgentReply": "agent",
     "ApiCall": "simulator",
     "Bubble": "simulator",
     "Fault": "simulator",
+    "ModelRun": "model",
+    "ModelSimulator": "model",
+    "Script": "model",
     "SharedFile": "simulator",
     "Simulator": "simulator",
+    "TelegramSimulator": "platforms.telegram",
     "Update": "simulator",
 }
 __all__ = list(_EXPORTS)
