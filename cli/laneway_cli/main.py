@@ -5,11 +5,16 @@ For `--help` to be quick, a command's module imports only Typer and the standard
 
 import pkgutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 import typer
 
 COMMANDS = {
+    "up": "laneway_cli.up:up",
+    "init": "laneway_cli.init:init",
+    "config": "laneway_cli.init:config_app",
     "ingress": "laneway_cli.serve:ingress",
     "worker": "laneway_cli.serve:worker",
 }
@@ -50,9 +55,11 @@ def build_app(only: str | None = None) -> typer.Typer:
     return app
 
 
-def main() -> None:
+@contextmanager
+def clear_errors() -> Iterator[None]:
+    """Exits with the message of a `LanewayError`, or the traceback of any other. Neither shows a secret."""
     try:
-        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="laneway")
+        yield
     except Exception as error:
         import traceback
 
@@ -60,3 +67,8 @@ def main() -> None:
         from laneway.log import redact
 
         sys.exit(redact(f"Error: {error}" if isinstance(error, LanewayError) else traceback.format_exc().rstrip()))
+
+
+def main() -> None:
+    with clear_errors():
+        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="laneway")

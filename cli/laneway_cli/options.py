@@ -1,9 +1,13 @@
 """What the commands share. Like every command's module, it imports only Typer and the standard library at the top."""
 
+import os
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from laneway.config.settings import Settings
 
 ConfigOption = Annotated[
     Path | None,
@@ -12,3 +16,51 @@ ConfigOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def find_gateway(config: Path | None) -> tuple[str, str]:
+    """The gateway's URL (`http://` or `https://`, no slash at the end) and a token for it.
+
+    Each comes from `LANEWAY_URL` or `LANEWAY_TOKEN`, else from the config, else from a running `laneway up`.
+    """
+    from laneway.config.files import find_config
+    from laneway.config.load import load_gateway
+    from laneway.errors import LanewayError
+    from laneway.log import register_secret
+    from laneway_cli.serve import bind_host, local_url
+    from laneway_cli.state import find_running
+
+    config = find_config(config)
+    gateway = load_gateway(config)
+    url = os.environ.get("LANEWAY_URL") or gateway.url
+    token = os.environ.get("LANEWAY_TOKEN") or gateway.auth.token
+    if url:
+        url = ("http" + url[2:] if url.startswith(("ws://", "wss://")) else url).rstrip("/")
+        if not url.startswith(("http://", "https://")):
+            raise LanewayError("LANEWAY_URL must start with http:// or https://.")
+    running = None if url and token else find_running(config)
+    if running and url in (None, running.url):  # its token goes to no other address
+        url, token = running.url, token or running.token
+    if not token and gateway.auth.tokens:
+        token = max(gateway.auth.tokens, key=lambda entry: ("read", "send", "admin").index(entry.scope)).token
+    if not token:
+        raise LanewayError("Found no gateway. Start one with `laneway up`, or set LANEWAY_URL and LANEWAY_TOKEN.")
+    register_secret(token)
+    return url or local_url(bind_host(gateway.bind), gateway.port), token
+
+
+def find_settings(config: Path | None) -> "Settings":
+    """The settings as `laneway up` has them. While it runs, `redis.url` is that of its private Redis."""
+    import dataclasses
+
+    from msgspec.structs import replace
+
+    from laneway.config.files import find_config
+    from laneway.config.load import load_settings
+    from laneway_cli.state import find_running
+
+    settings = load_settings(config, from_environment=True)
+    redis = settings.config.redis
+    if not (redis.url or redis.sentinel) and (running := find_running(find_config(config))):
+        return dataclasses.replace(settings, config=replace(settings.config, redis=replace(redis, url=running.redis)))
+    return settings

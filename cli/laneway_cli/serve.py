@@ -30,6 +30,12 @@ def bind_host(bind: str) -> str:
     return {"loopback": "127.0.0.1", "lan": "0.0.0.0"}.get(bind, bind)
 
 
+def local_url(host: str, port: int) -> str:
+    """Where this machine reaches an ingress that listens there."""
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
 def import_without_rich() -> None:
     """structlog and httpx each load Rich where it is installed, for features that a server never uses."""
     if "rich" not in sys.modules:

@@ -51,9 +51,9 @@ def check_account(account: Account, path: KeyPath) -> Problems:
 
 def _processes(config: Config) -> Problems:
     yield from _url(config.redis.url, ("redis", "url"), ("redis", "rediss", "unix"))
-    if sentinel := config.redis.sentinel:
-        if not sentinel.addresses or not all(re.fullmatch(r".+:\d{1,5}", item) for item in sentinel.addresses):
-            yield Problem(("redis", "sentinel", "addresses"), "expected a list of `host:port`.")
+    sentinel = config.redis.sentinel
+    if sentinel and not (sentinel.addresses and all(re.fullmatch(r".+:\d{1,5}", a) for a in sentinel.addresses)):
+        yield Problem(("redis", "sentinel", "addresses"), "expected a list of `host:port`.")
     gateway = config.gateway
     yield from _url(gateway.url, ("gateway", "url"), (*_HTTP, "ws", "wss"))
     if gateway.bind not in ("loopback", "lan", "localhost") and not _is_network(gateway.bind, single=True):

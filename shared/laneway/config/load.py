@@ -11,24 +11,43 @@ import msgspec
 
 from laneway.config.accounts import read_channels, resolve_accounts
 from laneway.config.checks import check_account, check_settings
+from laneway.config.environment import channels_from_environment, model_from_environment
 from laneway.config.files import find_config, load_env_file
 from laneway.config.problems import Problem, refuse
 from laneway.config.reader import Reader, merge
-from laneway.config.schema import Config
+from laneway.config.schema import Config, Gateway
 from laneway.config.settings import Account, Settings
 from laneway.config.syntax import parse, read_text
 from laneway.errors import ConfigError
 from laneway.plugins import Plugins
 
 
-def load_settings(path: Path | None = None) -> Settings:
-    """Reads `path`, else `LANEWAY_CONFIG`, else `./laneway.json5` or `./laneway.json`, else gives the defaults."""
+def load_settings(path: Path | None = None, *, from_environment: bool = False) -> Settings:
+    """Reads `path`, else `LANEWAY_CONFIG`, else `./laneway.json5` or `./laneway.json`.
+
+    With no file it gives the defaults, and with `from_environment` the channels and the model that variables name.
+    """
     path = find_config(path)
     load_env_file(path)
     if path is None:
-        return settings_from({})
+        return settings_from(
+            {"channels": channels_from_environment(), **model_from_environment()} if from_environment else {}
+        )
     with naming(path):
         return settings_from(parse(read_text(path)), path.absolute().parent)
+
+
+def load_gateway(path: Path | None) -> Gateway:
+    """The `gateway` section alone, for a client, which may lack the secrets that the other sections need."""
+    load_env_file(path)
+    if path is None:
+        return Gateway()
+    with naming(path):
+        reader = Reader(path.absolute().parent)
+        others = {"$schema", *Config.__struct_encode_fields__} - {"gateway"}
+        layer = reader.layer({key: value for key, value in parse(read_text(path)).items() if key not in others}, Config)
+        refuse(reader.problems)
+        return Reader.build(layer, Config).gateway
 
 
 @contextmanager

@@ -89,7 +89,7 @@ class Reader:
 
     def layer(self, data: Any, struct: Any, path: KeyPath = ()) -> dict[str, Any]:
         """One layer of the cascade as plain JSON, less what is wrong in it. Required keys may be missing."""
-        layer: dict[str, Any] = self._try(data, type_info(struct), path).get("value", {})
+        layer: dict[str, Any] = next(iter(self._try(data, type_info(struct), path)), {})
         return layer
 
     @classmethod
@@ -104,13 +104,13 @@ class Reader:
         except msgspec.ValidationError as error:  # a struct's own check
             raise ConfigError(str(Problem(path, str(error)))) from None
 
-    def _try(self, value: Any, info: types.Type, path: KeyPath) -> dict[str, Any]:
-        """The value under the key `value`, or nothing if it is wrong."""
+    def _try(self, value: Any, info: types.Type, path: KeyPath) -> list[Any]:
+        """A list of the one value, or an empty list if it is wrong."""
         try:
-            return {"value": self._read(value, info, path)}
+            return [self._read(value, info, path)]
         except _Wrong as wrong:
             self.problems.append(Problem(path, str(wrong)))
-            return {}
+            return []
 
     def _read(self, value: Any, info: types.Type, path: KeyPath) -> Any:
         secret = any(map(is_secret, options(info)))
@@ -131,11 +131,11 @@ class Reader:
                 key: item
                 for key in value
                 if self._try(key, kind.key_type, (*path, key))
-                for item in self._try(value[key], kind.value_type, (*path, key)).values()
+                for item in self._try(value[key], kind.value_type, (*path, key))
             }
         if isinstance(kind, types.CollectionType):
             _check_length(value, kind)
-            return [item for i, raw in enumerate(value) for item in self._try(raw, kind.item_type, (*path, i)).values()]
+            return [item for i, raw in enumerate(value) for item in self._try(raw, kind.item_type, (*path, i))]
         if secret and value is not None:
             value = value.strip()
             hide(value)
@@ -154,7 +154,8 @@ class Reader:
             if field := fields.get(key):
                 # A default such as Discord's `retry` differs from its struct's own, and a partial value builds on it.
                 value = merge(default_of(field), value) if self._complete else value
-                result |= {key: item for item in self._try(value, field.type, (*path, key)).values()}
+                for item in self._try(value, field.type, (*path, key)):
+                    result[key] = item
             else:
                 self.problems.append(Problem((*path, key), _unknown((*path, key), fields)))
         if self._complete:
