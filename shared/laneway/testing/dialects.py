@@ -1,16 +1,17 @@
 """Reads a rendered message the way its platform does, sharing no code with the renderers.
 
-Each `read_<channel>` gives the text that people would see. It raises `Unreadable` where the platform would refuse the
-message, drop part of it, or ping a crowd. Zero-width spaces and word joiners show nothing, so they are left out.
+`read_<channel>` reads the markup, and `show` also checks the limits. They give what people would see, and raise
+`Unreadable` where the platform would refuse the message, drop part of it, or ping a crowd. Zero-width spaces and word
+joiners show nothing, so they are left out.
 """
 
 import html
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from laneway.outgoing import Rendered
+from laneway.outgoing import Rendered, StyleRange
 
 
 class Unreadable(ValueError):
@@ -53,27 +54,32 @@ _HTML_KINDS = {
 }
 
 
+def _within(text: str, length: int, limit: int) -> str:
+    _require(length <= limit, f"message is too long: {length} of {limit}")
+    return text
+
+
 def _telegram(message: Rendered) -> Shown:
-    _require(len(message.text.encode()) <= 32768, "text is too long")
-    _require(len(message.plain) <= 4096, "message is too long")
-    shown = Shown(message.text) if message.plain == message.text else _html(message.text)
-    _require(len(shown.text) <= 4096, "message is too long")
+    source = _within(message.text, len(message.text.encode()), 32768)
+    shown = Shown(source) if message.plain == source else read_telegram(source)
+    _within(source, max(len(shown.text), len(message.plain)), 4096)
     _require(len(shown.entities) <= 100, "entities past the 100th are dropped")
     _require(sum(len(entity.value.encode()) + 16 for entity in shown.entities) <= 9500, "ENTITIES_TOO_LONG")
     return shown
 
 
-def _html(source: str) -> Shown:
+def read_telegram(source: str) -> Shown:
+    """With `parse_mode` HTML."""
     shown, language = Shown(), ""
     stack: list[tuple[str, int, str]] = []
     for token in _HTML_TOKEN.finditer(source):
         closing, name, attributes, stray = token.groups()
         around = [tag for tag, _, _ in stack]
-        _require(not stray, f"can't parse entities: unescaped {stray!r} at offset {token.start()}")
+        _require(not stray, f"unescaped {stray!r} at offset {token.start()}")
         if not name:
             shown.write(html.unescape(token[0]))
         elif closing:
-            _require(around[-1:] == [name], f'can\'t parse entities: Unmatched end tag "{name}"')
+            _require(around[-1:] == [name], f'Unmatched end tag "{name}"')
             _, start, value = stack.pop()
             if around[-2:] == ["pre", "code"]:
                 language = value.removeprefix("language-")
@@ -81,11 +87,11 @@ def _html(source: str) -> Shown:
                 shown.mark(_HTML_KINDS[name], start, language if name == "pre" else value)
                 language = ""
         else:
-            _require(name in _HTML_KINDS, f'can\'t parse entities: Unsupported start tag "{name}"')
+            _require(name in _HTML_KINDS, f'Unsupported start tag "{name}"')
             _require("code" not in around and ("pre" not in around or name == "code"), "code cannot hold entities")
             _require(name not in ("a", "blockquote") or name not in around, f"<{name}> cannot nest")
             stack.append((name, len(shown.text), html.unescape(attributes.partition('"')[2].removesuffix('"'))))
-    _require(not stack, "can't parse entities: Can't find end tag")
+    _require(not stack, "Can't find end tag")
     return shown
 
 
@@ -133,7 +139,8 @@ _DISCORD = _rules(
     ("", r"\\(?P<text>[^0-9A-Za-z\s])", False),
     ("", r"""(?P<text>https?://[^\s<]+[^<.,:;"')\]\s])""", False),
     ("code_block", r"```(?:(?P<value>[\w+#.-]+)\n|\n)?(?P<text>[\s\S]+?)```", False),
-    ("code", r"(?P<ticks>``?)(?!`)(?: (?=[^\n]*`))?(?P<text>[\s\S]*?[^`]|[\s\S]*?`(?= ``))(?: (?=``))?(?P=ticks)(?!`)", False),
+    ("code", r"`(?P<text>[^`]+)`(?!`)", False),
+    ("code", r"`` ?(?P<text>[\s\S]+?) ?``(?!`)", False),
     ("italic", r"\*(?=\S)(?P<text>(?:\*\*|\\[\s\S]|\s+(?:\\[\s\S]|[^\s*\\]|\*\*)|[^\s*\\])+?)\*(?!\*)", True),
     ("italic", r"_(?P<text>(?:__|\\[\s\S]|[^\\_])+?)_(?![0-9A-Za-z_])", True),
     ("bold", r"\*\*(?P<text>(?:\\[\s\S]|[^\\])+?)\*\*(?!\*)", True),
@@ -148,9 +155,8 @@ _DISCORD = _rules(
 )  # fmt: skip
 
 
-def _discord(message: Rendered) -> Shown:
-    _require(len(message.text) <= 2000, "content must be 2000 or fewer in length")
-    return _scan(message.text, _DISCORD, Shown())
+def read_discord(source: str) -> Shown:
+    return _scan(source, _DISCORD, Shown())
 
 
 def _word_style(kind: str, mark: str) -> tuple[str, str, bool]:
@@ -179,19 +185,17 @@ _SLACK = _rules(
 )
 
 
-def _slack(message: Rendered) -> Shown:
-    _require(len(message.text.encode()) <= 4000, "msg_too_long")
-    _require("<!" not in message.text, "<!...> would ping everyone, even in code")
+def read_slack(source: str) -> Shown:
+    _require("<!" not in source, "<!...> would ping everyone, even in code")
 
     def decode(text: str) -> str:
         return text.replace("&lt;", "<").replace("&gt;", ">").replace("&amp;", "&")
 
-    return _scan(message.text, _SLACK, Shown(), decode)
+    return _scan(source, _SLACK, Shown(), decode)
 
 
-def _whatsapp(message: Rendered) -> Shown:
-    _require(len(message.text) <= 4096, "text.body is too long")
-    return _scan(message.text, _WHATSAPP, Shown())
+def read_whatsapp(source: str) -> Shown:
+    return _scan(source, _WHATSAPP, Shown())
 
 
 _SIGNAL_KINDS = {style.upper(): style for style in ("bold", "italic", "strikethrough", "spoiler")} | {
@@ -199,10 +203,9 @@ _SIGNAL_KINDS = {style.upper(): style for style in ("bold", "italic", "strikethr
 }
 
 
-def _signal(message: Rendered) -> Shown:
-    _require(len(message.text.encode()) <= 2000, "text over 2000 bytes goes as an attachment")
-    shown, units = Shown(message.text), message.text.encode("utf-16-le")
-    for style in message.styles:
+def read_signal(text: str, styles: Iterable[StyleRange] = ()) -> Shown:
+    shown, units = Shown(text), text.encode("utf-16-le")
+    for style in styles:
         start, end = 2 * style.start, 2 * (style.start + style.length)
         _require(style.style in _SIGNAL_KINDS and 0 <= start < end <= len(units), f"bad style: {style}")
         try:
@@ -212,31 +215,17 @@ def _signal(message: Rendered) -> Shown:
     return shown
 
 
-_READERS = {"telegram": _telegram, "discord": _discord, "slack": _slack, "whatsapp": _whatsapp, "signal": _signal}
+_READERS: dict[str, Callable[[Rendered], Shown]] = {
+    "telegram": _telegram,
+    "discord": lambda message: read_discord(_within(message.text, len(message.text), 2000)),
+    "slack": lambda message: read_slack(_within(message.text, len(message.text.encode()), 4000)),
+    "whatsapp": lambda message: read_whatsapp(_within(message.text, len(message.text), 4096)),
+    "signal": lambda message: read_signal(_within(message.text, len(message.text.encode()), 2000), message.styles),
+}
 
 
-def show(channel: str, message: Rendered | str) -> Shown:
-    """The visible text, and what in it is styled or linked. A string is taken as the text on the wire."""
-    shown = _READERS[channel](Rendered(message) if isinstance(message, str) else message)
+def show(channel: str, message: Rendered) -> Shown:
+    """Reads the markup, and holds the message to the platform's limits."""
+    shown = _READERS[channel](message)
     _require(shown.text.strip(), "message text is empty")
     return shown
-
-
-def read_telegram(message: Rendered | str) -> str:
-    return show("telegram", message).text
-
-
-def read_discord(message: Rendered | str) -> str:
-    return show("discord", message).text
-
-
-def read_slack(message: Rendered | str) -> str:
-    return show("slack", message).text
-
-
-def read_whatsapp(message: Rendered | str) -> str:
-    return show("whatsapp", message).text
-
-
-def read_signal(message: Rendered | str) -> str:
-    return show("signal", message).text
