@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 
 from laneway.config.channel import BlockChunk
-from laneway.reply.breaks import LINE, PARAGRAPH, SENTENCE, Break, Piece, Survey, Tail
+from laneway.reply.breaks import HARD, LINE, PARAGRAPH, SENTENCE, Break, Piece, Survey, Tail
 from laneway.reply.style import BlockRule
 
 _PREFERENCE = {"paragraph": PARAGRAPH, "newline": LINE, "sentence": SENTENCE}
@@ -38,24 +38,22 @@ class Cutter:
     def _find(self, gap: str) -> Break | None:
         size, reach = len(self.tail), self._most + _LOOKAHEAD
         overdue = size >= reach
-        breaks = self._breaks(reach, gap, spaces=overdue)
-        fitting = [place for place in breaks if self._least <= place.at <= self._most - len(place.close)]
-        preferred = next((place for place in fitting if place.kind <= self._preference), None)
+        breaks = self._breaks(reach, gap, forced=overdue)
+        preferred = next((p for p in breaks if p.kind <= self._preference and self._least <= p.at <= self._most), None)
         if preferred or not overdue:
             return preferred
-        if fitting:
-            return min(fitting, key=lambda place: (place.kind, -place.at))
-        # With no break in the range, a block of half the size is better than one that is too long.
-        if early := [place for place in breaks if self._least // 2 <= place.at <= self._most]:
-            return min(early, key=lambda place: (place.kind, -place.at))
+        # A block of half the size is better than a cut word, or than a block that is too long.
+        if early := [place for place in breaks if self._least // 2 <= place.at <= self._most - len(place.close)]:
+            return min(early, key=lambda place: (place.kind == HARD, place.at < self._least, place.kind, -place.at))
         while not (late := [place for place in breaks if place.at > self._most]) and reach < size:
             reach *= 4
-            breaks = self._breaks(reach, gap, spaces=True)
+            breaks = self._breaks(reach, gap, forced=True)
         return min(late, default=None)
 
-    def _breaks(self, reach: int, gap: str, *, spaces: bool) -> list[Break]:
+    def _breaks(self, reach: int, gap: str, *, forced: bool) -> list[Break]:
         text = self.tail.peek(reach)
-        found = Survey(text + gap if len(text) == len(self.tail) else text, spaces=spaces).breaks
+        known = text + gap if len(text) == len(self.tail) else text
+        found = Survey(known, spaces=forced, hard_at=self._most if forced else 0).breaks
         return [place if place.at <= len(text) else place._replace(at=len(text)) for place in found]
 
 

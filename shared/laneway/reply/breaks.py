@@ -8,20 +8,22 @@ import io
 import re
 from typing import NamedTuple
 
+from laneway.markdown.breaks import grapheme_start
 from laneway.reply.fences import CONTAINER, OPENER
 
-PARAGRAPH, LINE, SENTENCE, CODE_LINE, SPACE = range(5)
+PARAGRAPH, LINE, SENTENCE, CODE_LINE, SPACE, HARD = range(6)
 """Kinds of break, the best first."""
 
 _ITEM = re.compile(r"[ \t]*(?:[-*+]|(\d{1,9})[.)])[ \t]")
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]")
-_RULE = re.compile(r"[-=\s]*\Z")
+_RULE = re.compile(r"[-=*+\s]*\Z")
 _UNSURE_LINE = re.compile(r"[-=+*_#>`~|\d.)\s]*\Z")
 _MARK = re.compile(r"\\.|`+|\*+|_+|~+|\|\||\]\(|[][()>]|<(?=[@#!]|[a-z]{2,9}:|\Z)")
 _TICKS = re.compile(r"`+")
 # What comes after a break must not pass for a block's marker, now that it starts a line.
 _SENTENCE = re.compile(r"(?<=[^\W\d]|[)*\"”])[.!?…][\"”')]? +(?=[^\W\d_]|\*\*\w)|[。！？]+[」』”）]?(?=[^\W\d_])")
-_SPACE = re.compile(r"(?<=[^\s\\]) +(?=[^\W\d_])|[，、；](?=[^\W\d_])")
+_SPACE = re.compile(r"(?<=[^\s\\]) +(?=[^\W\d_]|(?:\*\*|`)\w)|[，、；](?=[^\W\d_])")
+_HARD = re.compile(r"(?<![!-/:-@\[-`{-~])(?!\d{1,9}[.)])[^\s!-/:-@\[-`{-~]")  # no ASCII punctuation on either side
 _DEFINITION = re.compile(r" {0,3}\[[^\]]{1,200}\]:")
 
 
@@ -35,9 +37,12 @@ class Break(NamedTuple):
 
 
 class Survey:
-    """One pass over a text that starts at a break. Breaks at spaces are many, and are listed only if asked for."""
+    """One pass over a text that starts at a break.
 
-    def __init__(self, text: str, *, spaces: bool = False) -> None:
+    Breaks at spaces are many, and are listed only if asked for. So is the one break inside a word, near `hard_at`.
+    """
+
+    def __init__(self, text: str, *, spaces: bool = False, hard_at: int = 0) -> None:
         self.text = text
         self.breaks: list[Break] = []
         self.open: list[tuple[int, str]] = []
@@ -46,7 +51,7 @@ class Survey:
         """The line that would close the fence in which the text ends."""
         self.definitions: list[int] = []
         """Where the lines that define a reference link start."""
-        self._spaces = spaces
+        self._spaces, self._hard_at = spaces, hard_at
         self._opener = self._marker = self._previous = ""
         self._number: str | None = None
         self._in_list = self._has_code = False
@@ -86,7 +91,9 @@ class Survey:
         item, heading, previous = _ITEM.match(line), _HEADING.match(line), self._previous
         if opener or heading or (item and (self._in_list or item[1] in (None, "1"))):
             self.open.clear()
-        if not line[0].isspace():
+        # A line without a marker goes on with the item or the quote above it.
+        lazy = previous and (self._in_list or previous[0] == ">") and not (item or heading or opener or line[0] == ">")
+        if not (lazy or line[0].isspace()):
             number = item and item[1]
             counts_on = not number or number != self._number  # a list of "1." alone would start anew
             continues = previous and (self.open or "|" in previous or previous[-1] == "\\" or _RULE.match(line))
@@ -105,9 +112,9 @@ class Survey:
             self._previous = ""
         else:
             # The rest of an indented, quoted or table line would lose its place.
-            cuttable = not (heading or line[0] in " \t>" or "|" in line or "|" in previous or previous[:1] == ">")
-            self._inline(item.end() if item else 0, line, start, cuttable and not item)
-            if heading:
+            cuttable = not (heading or item or lazy or line[0] in " \t>" or "|" in line or "|" in previous)
+            self._inline(item.end() if item else 0, line, start, cuttable)
+            if heading and whole:
                 self.open.clear()
 
     def _inline(self, at: int, line: str, start: int, cuttable: bool) -> None:
@@ -160,6 +167,15 @@ class Survey:
             for pattern, kind in ((_SENTENCE, SENTENCE), (_SPACE, SPACE))[: 1 + self._spaces]:
                 ends = (found.end() for found in pattern.finditer(line, begin, reach))
                 self.breaks += [Break(start + at, kind) for at in ends if at <= end]
+        if begin < self._hard_at - start < end - 1:
+            at = grapheme_start(line, begin, self._hard_at - start)
+            if line[at] == " ":
+                at = max(line.rfind(" ", begin, at) + 1, begin)
+            word = line[line.rfind(" ", 0, at) + 1 : at]
+            if (
+                at > begin and _HARD.match(line, at) and not ("://" in word or "&" in word)
+            ):  # an address or an entity stays whole
+                self.breaks.append(Break(start + at, HARD))
 
     def settled(self) -> str:
         """The text as a preview may show it: markup that is still open is closed if that is sure, else left out."""
@@ -171,12 +187,12 @@ class Survey:
         closers = ""
         for at, marker in self.open:
             sure = (marker in ("**", "~~") or marker[0] == "`") and not text[at - 1 : at].isalnum()
-            if not sure or not text[at:].strip("*_~` \n"):
+            if not sure or marker in closers or not text[at:].strip("*_~` \n"):
                 text = text[:at]
                 break
             closers = marker + closers
         if closers:
-            return text.rstrip("*_~` \n") + closers
+            return text.rstrip("` \n" if closers[0] == "`" else None) + closers
         return _without_begun_block(text).removesuffix("\\")
 
 
@@ -185,7 +201,7 @@ def _without_begun_block(text: str) -> str:
     *rows, last = text.split("\n")
     is_row = last.startswith("|") and not (rows and last.endswith("|") and last.count("|") == rows[-1].count("|"))
     if last.isdigit() or not (is_row or _UNSURE_LINE.match(last)):
-        rows.append(last)
+        rows.append(last if last.startswith("|") or last.endswith("||") else last.removesuffix("|"))
     if rows and rows[-1].startswith("|") and not (len(rows) > 1 and "|" in rows[-2]):
         rows.pop()
     return "\n".join(rows)

@@ -61,8 +61,6 @@ class Composer:
         formatter, blocks = self._style.formatter, self._style.blocks
         if formatter is None or not markdown:
             return []
-        if blocks and len(markdown) > max(blocks.most, blocks.chunk.max_chars):
-            formatter = blocks.formatter
         if self._has_text and "]:" in markdown:
             markdown = _show_definitions(markdown)
         dressed = self.dress(markdown)
@@ -71,6 +69,8 @@ class Composer:
         if dressed is not markdown and not (markdown[0].isalnum() or formatter.format(markdown)):
             return []
         messages = formatter.format(dressed)
+        if blocks and any(len(one.plain or one.text) > max(blocks.most, blocks.chunk.max_chars) for one in messages):
+            messages = blocks.formatter.format(dressed)
         self._has_text = self._has_text or bool(messages)
         return messages
 

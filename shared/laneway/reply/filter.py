@@ -49,7 +49,7 @@ def _marks(token: str, final: bool) -> re.Pattern[str]:
     ]
     if not final:
         word = rf"(?:{_begun(token)}|(?-i:{_begun(HEARTBEAT_TOKEN)}))"
-        wrapped = rf"""{boundary}(?:\{{[\s"acton:]{{0,16}}|{wrap}){word}\Z"""
+        wrapped = rf"""{boundary}(?:\{{[\s"action:]{{0,20}}|{wrap}){word}\Z"""
         marks.insert(0, rf"(?P<wait>{wrapped}|{_TAG_BEGUN}|(?:\[(?:\[[\w .:=+/-]{{0,160}}\]?)?|~~?|\\)\Z)")
     first = re.escape("*_~`\"'{<[\\" + token[0] + HEARTBEAT_TOKEN[0])
     return re.compile(f"(?=[{first}])(?:{'|'.join(marks)})", re.I)

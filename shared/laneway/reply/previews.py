@@ -59,7 +59,10 @@ class Pages:
         text = self._tail.peek(self._window)
         settled = Survey(text).settled()
         messages = format_page(settled) if settled.strip() else []
-        if len(messages) > 1 and (breaks := sorted(Survey(text, spaces=True).breaks)):
+        if len(messages) < 2:
+            return messages
+        hard_at = len(messages[0].plain or messages[0].text) if messages[0].cut == "hard" else 0
+        if breaks := sorted(Survey(text, spaces=True, hard_at=hard_at).breaks):
 
             def overflows(index: int) -> bool:
                 page = format_page(text[: breaks[index].at] + breaks[index].close)
