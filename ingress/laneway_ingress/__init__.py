@@ -1,0 +1,1 @@
+"""The stateless side: webhooks, bridges, admission, the gateway protocol and the console."""

@@ -113,8 +113,8 @@ class Parent(Record, frozen=True):
     agent: str
     target: Target
     sender: Sender
-    depth: int
     label: str = ""
+    parent: "Parent | None" = None
 
 
 class Envelope(Record, frozen=True):
@@ -130,6 +130,8 @@ class Envelope(Record, frozen=True):
     receipt: str = ""
     """The id under which an API caller can look up what became of it."""
     parent: Parent | None = None
+    depth: int = 0
+    """How many sub-agents lie between a person's message and this one."""
 
 
 def escape_id(part: str) -> str:

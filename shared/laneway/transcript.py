@@ -3,9 +3,11 @@
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from laneway.clock import iso_utc
-from laneway.envelope import Attachment, Quote, Record, Sender, Target
+from laneway.codec import encode
+from laneway.envelope import WEBCHAT, Attachment, Inbound, Quote, Record, Sender, Target
 
 
 class Usage(Record, frozen=True):
@@ -62,3 +64,23 @@ class Message(Struct, omit_defaults=True, rename="camel"):
     @property
     def timestamp_utc(self) -> str:
         return iso_utc(self.timestamp_ms)
+
+    @classmethod
+    def from_inbound(cls, message: Inbound, run: str = "") -> "Message":
+        return cls(
+            role="user",
+            text=message.text,
+            timestamp_ms=message.timestamp_ms,
+            run=run,
+            sender=message.sender,
+            source=replace(message.target, handle="") if message.target.handle else message.target,
+            chat_title=message.chat_title,
+            quote=message.quote,
+            attachments=message.attachments,
+        )
+
+    def stored(self) -> bytes:
+        """The transcript's entry. It leaves out the body, and the content of files that came inline."""
+        inline = self.attachments and self.source and self.source.channel == WEBCHAT
+        attachments = tuple(replace(each, ref="") for each in self.attachments) if inline else self.attachments
+        return encode(replace(self, body="", attachments=attachments))

@@ -105,7 +105,7 @@ class ChannelSettings(Section, frozen=True, kw_only=True):
     dms: dict[str, Direct] = {}  # noqa: RUF012
     """By sender id."""
     coalesce_same_sender_dms: bool = False
-    """Debounces a direct message's media and commands too, for clients that send text and link apart."""
+    """Debounces direct messages with their media (for 1.5 s if no window is set), where clients send the two apart."""
     text_chunk_limit: Positive | None = None
     """The longest message, in the platform's unit. The platform's own limit caps it."""
     chunk_mode: ChunkMode = "length"

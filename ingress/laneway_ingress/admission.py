@@ -1,0 +1,216 @@
+"""From a normalized message to Redis: access, route, command or run. It returns only once the message is stored.
+
+Every method raises `StoreUnavailable` where the sender must try again.
+"""
+
+import asyncio
+import secrets
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from laneway.channels.base import Failure, Received
+from laneway.codec import encode
+from laneway.commands import PUBLIC, Command, parse_command
+from laneway.config.settings import Settings
+from laneway.envelope import WEBCHAT, Envelope, Inbound, Sender, digest
+from laneway.errors import StoreUnavailable
+from laneway.events import SendTrace
+from laneway.log import get_logger, redact
+from laneway.outgoing import Part
+from laneway.reply import notice_parts
+from laneway.routing import Address, Router
+from laneway.store.client import Store
+from laneway.store.inbox import Inbox, item_head
+from laneway.store.outbox import pack
+from laneway.store.sessions import Patch
+from laneway.transcript import Message
+from laneway_ingress.commands import Commands
+from laneway_ingress.doors import Door
+from laneway_ingress.memory import MemoryGuard
+
+log = get_logger()
+
+_CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"  # none that is mistaken for another
+_MAX_DIRECTIVES = 4
+
+
+class Admission:
+    def __init__(self, settings: Settings, store: Store, memory: MemoryGuard) -> None:
+        self._settings, self._memory = settings, memory
+        self._inbox = Inbox(store)
+        self._commands = Commands(settings, store)
+        self._notices = settings.config.messages.notices
+        self._triggers = settings.config.session.reset_triggers
+        self._max_chars = settings.config.limits.message_chars
+        self.router = Router(settings)
+        self.doors = {key: Door(settings, account) for key, account in settings.accounts.items()}
+        self.doors[WEBCHAT, "default"] = Door(settings, None)
+
+    async def receive(self, door: Door, received: Received) -> None:
+        """Takes what a webhook or a bridge brought."""
+        if len(received.messages) == 1:
+            await self._in_order(door, received.messages)
+        elif received.messages:
+            chats: dict[str, list[Inbound]] = {}
+            for message in received.messages:
+                chats.setdefault(message.target.chat, []).append(message)
+            await asyncio.gather(*(self._in_order(door, messages) for messages in chats.values()))
+        for failure in received.failures:
+            door.counts.count(await self._report(door, failure))
+        if received.ignored:
+            door.counts.count("ignored", received.ignored)
+        if received.unreadable:
+            door.counts.count("unreadable", received.unreadable)
+            log.warning("an authentic update could not be read", channel=door.channel)
+
+    async def submit(self, envelope: Envelope, *, lane: str | None = None, authorized: bool) -> str:
+        """Takes a message that an API caller has routed, with no check of access. Returns its outcome."""
+        door = self.doors[envelope.message.target.channel, envelope.message.target.account]
+        self._memory.check(len(envelope.message.text) + sum(len(each.ref) for each in envelope.message.attachments))
+        command = parse_command(envelope.message.text, self._triggers)
+        outcome = await (
+            self._command(door, envelope, command, authorized) if command else self._run(door, envelope, lane)
+        )
+        door.counts.count(outcome)
+        return outcome
+
+    async def notify(self, envelope: Envelope, extra: Sequence[Part] = ()) -> str:
+        """Sends the envelope's text, then `extra`, to its target, as the assistant of its session."""
+        message = envelope.message
+        door = self.doors[message.target.channel, message.target.account]
+        parts = [*notice_parts(door.style, message.text, message.quote.message_id if message.quote else ""), *extra]
+        parcels = [
+            p.stored()
+            for p in pack(parts, message.target, session=envelope.session, run=envelope.id, receipt=envelope.id)
+        ]
+        self._memory.check(sum(map(len, parcels)))
+        entry = Message(role="assistant", text=message.text, timestamp_ms=message.timestamp_ms, run=envelope.id)
+        arrival = door.arrival(envelope, "notification")
+        outcome = await self._inbox.notify(
+            arrival, address=self._address(envelope), envelope=envelope, entry=entry, parcels=parcels
+        )
+        door.counts.count(outcome)
+        return outcome
+
+    def route(self, message: Inbound) -> Envelope:
+        agent = self.router.agent(message)
+        session, target = self.router.session_key(agent.id, message), message.target
+        return Envelope(
+            digest(target.channel, target.account, target.chat, session, message.message_id), session, agent.id, message
+        )
+
+    async def _in_order(self, door: Door, messages: Sequence[Inbound]) -> None:
+        for message in messages:
+            try:
+                self._memory.check(len(message.text))
+                door.counts.count(await self._admit(door, self.route(message)))
+            except StoreUnavailable:
+                door.counts.count("unavailable")
+                raise
+
+    async def _admit(self, door: Door, envelope: Envelope) -> str:
+        access, message = door.access, envelope.message
+        assert access is not None
+        refusal = access.refusal(message)
+        if refusal == "stranger":
+            if not await self._inbox.is_paired(door.key, message.sender.id):
+                return await self._offer_pairing(door, envelope)
+        elif refusal:
+            return await self._inbox.refuse(door.arrival(envelope), outcome=f"refused:{refusal}")
+
+        too_long = len(message.text) > self._max_chars
+        if message.revision and not too_long:
+            return await self._inbox.edit(door.arrival(envelope), envelope=envelope)
+        command, authorized = parse_command(message.text, self._triggers), False
+        if command:
+            named = access.may_command(message)
+            authorized = await self._inbox.is_paired(door.key, message.sender.id) if named is None else named
+
+        if message.target.kind != "direct" and not (command and (authorized or command.name in PUBLIC)):
+            if access.addresses(self._settings.agents[envelope.agent], message):
+                envelope = replace(envelope, message=replace(message, mentioned=True))
+            elif access.needs_mention(message):
+                limit, follows = 0 if too_long else door.history_limit, message.follows_bot
+                outcome = await self._inbox.remember(
+                    door.arrival(envelope), envelope=envelope, limit=limit, follows=follows
+                )
+                if outcome != "follows":
+                    return outcome
+        return await (self._command(door, envelope, command, authorized) if command else self._run(door, envelope))
+
+    async def _run(self, door: Door, envelope: Envelope, lane: str | None = None, own: Patch | None = None) -> str:
+        if len(envelope.message.text) > self._max_chars:
+            return await self._say(door, envelope, self._notices.message_too_long, "too_long")
+        head = item_head(envelope, lane or self._settings.agents[envelope.agent].lane, door.queue, own)
+        hold_ms = door.hold_ms(envelope.message)
+        outcome = await self._inbox.admit(
+            door.arrival(envelope), address=self._address(envelope), head=head, envelope=envelope, hold_ms=hold_ms
+        )
+        if outcome == "too_fast":
+            await self._say(door, envelope, self._notices.too_fast, outcome, step="notice")
+        return outcome
+
+    async def _command(self, door: Door, envelope: Envelope, command: Command, authorized: bool) -> str:
+        verdict = await self._commands.judge(command, envelope, door.queue, authorized=authorized)
+        once: Patch = {}
+        for _ in range(_MAX_DIRECTIVES):
+            if verdict.answer:
+                break
+            once |= {name: value for name, value in verdict.patch.items() if value}
+            following = parse_command(verdict.message, ())
+            if following is None or not following.arguments:
+                break
+            verdict = await self._commands.judge(following, envelope, door.queue, authorized=authorized)
+
+        outcome = f"command:{command.name}"
+        if verdict.answer:
+            # Where text follows, the dedupe key and the receipt are left for the run that it starts.
+            answered = replace(envelope, receipt="") if verdict.message else envelope
+            outcome = await self._inbox.answer(
+                door.arrival(envelope, "command" if verdict.message else ""),
+                outcome=outcome,
+                envelope=answered,
+                text=verdict.answer,
+                parcels=door.notice(envelope, verdict.answer),
+                address=self._address(envelope) if verdict.stop or verdict.reset or verdict.patch else None,
+                stop=verdict.stop,
+                reset=verdict.reset,
+                patch=once | verdict.patch,
+            )
+            if outcome == "too_fast":
+                await self._say(door, envelope, self._notices.too_fast, outcome, step="notice")
+        if not verdict.message:
+            return outcome
+        options = replace(
+            envelope.options, **{name: once[name] for name in ("model", "thinking", "reasoning") if name in once}
+        )
+        rest = replace(envelope, message=replace(envelope.message, text=verdict.message), options=options)
+        return await self._run(door, rest, own=once)
+
+    async def _say(self, door: Door, envelope: Envelope, notice: str, outcome: str, step: str = "") -> str:
+        parcels = door.notice(envelope, notice)
+        return await self._inbox.answer(
+            door.arrival(envelope, step), outcome=outcome, envelope=envelope, text=notice, parcels=parcels
+        )
+
+    async def _offer_pairing(self, door: Door, envelope: Envelope) -> str:
+        code = "".join(secrets.choice(_CODE_LETTERS) for _ in range(8))
+        parcels = door.notice(envelope, self._notices.pairing.replace("{code}", code))
+        outcome = await self._inbox.request_pairing(
+            door.arrival(envelope), account=door.key, envelope=envelope, code=code, parcels=parcels
+        )
+        if outcome == "pairing":
+            line = f"laneway pairing approve {door.channel} {code}"
+            log.warning(f"A stranger wrote. To let them in, run: {line}", sender=envelope.message.sender.id)
+        return outcome
+
+    async def _report(self, door: Door, failure: Failure) -> str:
+        envelope = self.route(Inbound(failure.target, failure.message_id, Sender(failure.target.chat), "", 0))
+        detail = redact(failure.detail)
+        trace = SendTrace(run=envelope.id, parcel="", message_id=failure.message_id, detail=detail)
+        arrival = replace(door.arrival(envelope, "failure"), trace=encode(trace).decode())
+        return await self._inbox.report_failure(arrival, target=failure.target, detail=detail)
+
+    def _address(self, envelope: Envelope) -> Address:
+        return self.router.address(envelope.agent, envelope.session, envelope.message, envelope.id)

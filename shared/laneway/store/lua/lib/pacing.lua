@@ -1,0 +1,66 @@
+-- Rate limits that the whole fleet shares, as sliding windows.
+-- pace: {cooldowns: [bucket], rates: [[bucket, count, per_ms]]}
+
+-- The time from which the bucket has had fewer than `most` sends in its window.
+local function free_at(rate, most)
+  local sent = call('LINDEX', K.rate .. rate[1], most - 1)
+  return sent and sent + rate[3] or 0
+end
+
+local function cooldown_left(pace)
+  local longest = 0
+  for _, bucket in ipairs(pace.cooldowns) do
+    longest = math.max(longest, call('PTTL', K.cooldown .. bucket))
+  end
+  return longest
+end
+
+local function cool_down(bucket, ms)
+  if ms > call('PTTL', K.cooldown .. bucket) then call('SET', K.cooldown .. bucket, 1, 'PX', ms + 1) end
+end
+
+local function charge(pace)
+  for _, rate in ipairs(pace.rates) do
+    local key = K.rate .. rate[1]
+    call('LPUSH', key, now)
+    call('LTRIM', key, 0, rate[2] - 1)
+    call('PEXPIRE', key, rate[3])
+  end
+end
+
+-- Returns 0 and charges the buckets, or how long to wait and the buckets in whose line the caller has stood.
+-- Those who must wait get places in a line, one send apart, so that they come back one by one and in order.
+-- What `yields` has a line of its own, and leaves a fifth of each bucket, and the whole while replies wait.
+local function take_turn(pace, stood, yields)
+  local wait = cooldown_left(pace)
+  if wait > 0 then return wait, stood end
+  for i, rate in ipairs(pace.rates) do
+    local due, line = free_at(rate, yields and math.ceil(rate[2] * 0.8) or rate[2]), K.ticket .. rate[1]
+    local place = tonumber(call('GET', line) or 0)
+    if yields then
+      if place > now then due, stood = math.max(due, place), math.min(stood, i - 1) end
+      line = line .. ':yields'
+      place = tonumber(call('GET', line) or 0)
+    end
+    if i > stood and math.max(due, place) > now then
+      place = math.max(due, place)
+      local gap = rate[3] / rate[2] / (yields and 0.8 or 1)
+      call('SET', line, place + gap, 'PX', math.ceil(place + gap - now))
+      return math.ceil(place - now), i
+    elseif due > now then
+      return math.ceil(due - now), stood
+    end
+  end
+  charge(pace)
+  return 0, stood
+end
+
+-- Whether there is no cooldown, no line, and more than `1 - share` of each bucket is free.
+local function is_free(pace, share)
+  if cooldown_left(pace) > 0 then return false end
+  for _, rate in ipairs(pace.rates) do
+    local full = free_at(rate, math.ceil(rate[2] * (share or 1))) > now
+    if full or call('EXISTS', K.ticket .. rate[1]) == 1 then return false end
+  end
+  return true
+end
