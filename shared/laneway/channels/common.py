@@ -3,7 +3,7 @@
 import hmac
 import math
 from collections.abc import Iterable, Mapping
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import httpx
 import msgspec
@@ -18,6 +18,7 @@ from laneway.log import redact
 T = TypeVar("T")
 
 _LONGEST_WAIT_S = 86_400
+_KINDS: dict[str, Literal["image", "audio", "video"]] = {"image": "image", "audio": "audio", "video": "video"}
 
 
 def setting_key(channel: str, account: str, key: str) -> str:
@@ -85,6 +86,11 @@ async def call_once(http: Http, call: Call, *, timeout_s: float = 30) -> str:
     except HttpError as error:
         raise (OutcomeUnknown(str(error)) if error.sent else NotNow(str(error), cause="connect")) from None
     return call.classify(response).value
+
+
+def kind_of(mime: str) -> Literal["image", "audio", "video", "file"]:
+    """An attachment's kind, by its media type."""
+    return _KINDS.get(mime.partition("/")[0], "file")
 
 
 def check_host(url: str, domains: Iterable[str], api_root: str) -> None:

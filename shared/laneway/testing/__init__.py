@@ -10,6 +10,7 @@ _EXPORTS = {
     "AgentChat": "agent",
     "AgentReply": "agent",
     "ApiCall": "simulator",
+    "Bench": "bench",
     "Bubble": "simulator",
     "Fault": "simulator",
     "ModelRun": "model",
@@ -17,6 +18,7 @@ _EXPORTS = {
     "Script": "model",
     "SharedFile": "simulator",
     "Simulator": "simulator",
+    "SlackSimulator": "platforms.slack",
     "TelegramSimulator": "platforms.telegram",
     "Update": "simulator",
 }

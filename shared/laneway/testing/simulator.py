@@ -24,8 +24,20 @@ Action = Literal["send", "edit", "delete", "typing", "upload", "other"]
 """What a call does. Of an upload's requests, `upload` is the one that makes the file appear in the chat."""
 RefusalKind = Literal["rate_limit", "server_error", "bad_credentials", "refused", "bad_markup"]
 FaultKind = RefusalKind | Literal["hang_after_storing", "reset_after_storing", "reset_before_storing", "slow"]
-Feature = Literal["groups", "threads", "edits", "quotes", "quoted_text", "attachments", "uploads", "echoes", "markup"]
-"""`edits` are people's; `echoes` are messages from bots; `markup` says that the platform can refuse it."""
+Feature = Literal[
+    "groups",
+    "threads",
+    "edits",  # people's
+    "quotes",
+    "quoted_text",
+    "attachments",
+    "uploads",
+    "echoes",  # messages from bots are delivered
+    "markup",  # it can be refused
+    "replay",  # a bridge gets again what it did not acknowledge
+    "no_credentials",
+    "no_wait_hint",  # a rate limit does not say for how long
+]
 
 
 @dataclass(frozen=True)
@@ -111,6 +123,8 @@ class Simulator(ABC):
         self.bridge, self.enforce_rates = bridge, enforce_rates
         self.url = ""
         self.calls: list[ApiCall] = []
+        self.requests = 0
+        """Counts every HTTP request that was answered, also those that are no call of the API."""
         self.typing: defaultdict[str, list[float]] = defaultdict(list)
         self.fault: Callable[[ApiCall], Fault | None] = lambda call: None
         """Asked about every call that no planned fault meets."""
@@ -179,6 +193,18 @@ class Simulator(ABC):
         call.status = response.status
         return response
 
+    @staticmethod
+    async def read_params(request: web.Request) -> dict[str, Any]:
+        """A JSON body, or the query and a form, whose files become `SharedFile`s."""
+        if request.content_type == "application/json":
+            return dict(await request.json())
+        params: dict[str, Any] = {**request.query, **await request.post()}
+        for name, value in params.items():
+            if isinstance(value, web.FileField):
+                with value.file:
+                    params[name] = SharedFile(value.filename, value.content_type, value.file.read())
+        return params
+
     def show(self, chat: str, bubble: Bubble) -> Bubble:
         self.chats[chat][bubble.id] = bubble
         return bubble
@@ -228,7 +254,11 @@ class Simulator(ABC):
         self.url = f"http://127.0.0.1:{self.port}"
 
     async def listen(self) -> None:
+        async def count(*_: object) -> None:
+            self.requests += 1
+
         app = web.Application(client_max_size=160 << 20)
+        app.on_response_prepare.append(count)
         app.add_routes(self.routes())
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True)
         await self._runner.setup()
