@@ -139,7 +139,7 @@ class Launch:
                     if not child.lost_metrics_port:
                         raise LanewayError(f"The {child.role} did not start. Its own message is above.")
                     child.keep_alive()
-            if all(child.loaded for child in self._children) and self._ingress_is_ready():
+            if all(child.loaded for child in self._children) and self._all_answer():
                 return True
             if time.monotonic() > deadline:
                 log.get_logger().warning("not ready yet. If the config names a Redis, check that it answers")
@@ -147,12 +147,9 @@ class Launch:
             time.sleep(0.05)
         return False
 
-    def _ingress_is_ready(self) -> bool:
-        address = local_url(self._host, self._port).removeprefix("http://")
-        with suppress(OSError, http.client.HTTPException), closing(http.client.HTTPConnection(address, timeout=3)) as c:
-            c.request("GET", "/readyz")
-            return c.getresponse().status == 200
-        return False
+    def _all_answer(self) -> bool:
+        ports = [self._port, *(child.metrics_port for child in self._children if child.role == "worker")]
+        return all(_is_ready(local_url(self._host, port)) for port in ports if port)
 
     def _banner(self, store: str) -> str:
         settings, url = self._settings, local_url(self._host, self._port)
@@ -233,6 +230,14 @@ def _handler_name(text: str) -> str:
     if not re.fullmatch(r"\w[\w.]*:[\w.]+", name):
         raise ConfigError("Name the agent as module:function, such as bot:agent for `async def agent` in bot.py.")
     return name
+
+
+def _is_ready(url: str) -> bool:
+    connection = http.client.HTTPConnection(url.removeprefix("http://"), timeout=3)  # it heeds no proxy variable
+    with suppress(OSError, http.client.HTTPException), closing(connection):
+        connection.request("GET", "/readyz")
+        return connection.getresponse().status == 200
+    return False
 
 
 def _has_redis(settings: Settings) -> bool:

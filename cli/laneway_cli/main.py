@@ -15,6 +15,7 @@ COMMANDS = {
     "up": "laneway_cli.up:up",
     "init": "laneway_cli.init:init",
     "config": "laneway_cli.init:config_app",
+    "render": "laneway_cli.render:render",
     "ingress": "laneway_cli.serve:ingress",
     "worker": "laneway_cli.serve:worker",
 }

@@ -33,8 +33,6 @@ def check_settings(settings: Settings) -> Problems:
         if bool(server.command) == bool(server.url):
             yield Problem(("mcp", "servers", name), "give either `command` or `url`.")
         yield from _url(server.url, ("mcp", "servers", name, "url"), _HTTP)
-    for name, provider in config.models.providers.items():
-        yield from _url(provider.base_url, ("models", "providers", name, "baseUrl"), _HTTP)
 
 
 def check_account(account: Account, path: KeyPath) -> Problems:
@@ -46,7 +44,7 @@ def check_account(account: Account, path: KeyPath) -> Problems:
     try:
         account.connect(Http())
     except ConfigError as error:
-        yield Problem(path, str(error))
+        yield Problem(() if str(error).startswith("channels.") else path, str(error))
 
 
 def _processes(config: Config) -> Problems:

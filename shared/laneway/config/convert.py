@@ -97,7 +97,10 @@ class _Conversion:
         catalog = self._at("agents", "defaults", "models")
         aliases = {str(self._at("agents", "defaults", "models", name).get("alias")): name for name in catalog}
         listed = agents["list"] if isinstance(agents.get("list"), list) else []
-        for path, agent in [(("defaults",), agents.get("defaults")), *((("list", i), a) for i, a in enumerate(listed))]:
+        for path, agent in [
+            (("defaults",), self._at("agents", "defaults")),
+            *((("list", i), a) for i, a in enumerate(listed)),
+        ]:
             match agent:
                 case {"model": str(name)}:
                     agent["model"] = aliases.get(name, name)
@@ -140,6 +143,12 @@ class _Conversion:
                 for key in reversed(new):
                     value = {key: value}
                 keys.update(merge(value, keys))
+        for guild in self._at(*path, "guilds"):
+            place = (*path, "guilds", guild)
+            for group in (place, *((*place, "channels", name) for name in self._at(*place, "channels"))):
+                if self._at(*group).get("roles") and not self._at(*group).get("users"):
+                    self._at(*group)["enabled"] = False
+                    self._drop((*group, "roles"), "without roles anyone could write, so it is off. List `users`.")
         if keys.get("dm") == {}:
             del keys["dm"]
         if isinstance(file := keys.get("tokenFile"), str):

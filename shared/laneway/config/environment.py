@@ -17,7 +17,7 @@ def channels_from_environment() -> dict[str, Any]:
 
 
 def model_from_environment() -> dict[str, Any]:
-    """The `agents` and `models` sections, or nothing where there is no key, which leaves the echo agent."""
+    """The `agents` section, or nothing where there is no key, which leaves the echo agent."""
     name, base_url = os.environ.get("LANEWAY_MODEL", ""), os.environ.get("OPENAI_BASE_URL")
     usable = [provider for provider in DEFAULT_MODELS if os.environ.get(f"{provider.upper()}_API_KEY")]
     if base_url:  # its models' own names may hold a slash
@@ -31,7 +31,4 @@ def model_from_environment() -> dict[str, Any]:
         raise ConfigError("LANEWAY_MODEL needs OPENAI_API_KEY, OPENAI_BASE_URL or ANTHROPIC_API_KEY beside it.")
     else:
         return {}
-    sections: dict[str, Any] = {"agents": {"defaults": {"model": model}}}
-    if base_url:
-        sections["models"] = {"providers": {"openai": {"baseUrl": "${OPENAI_BASE_URL}"}}}
-    return sections
+    return {"agents": {"defaults": {"model": model}}}

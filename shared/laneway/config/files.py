@@ -33,7 +33,9 @@ def load_env_file(config: Path | None) -> None:
         text = read_text(path)
         for line in parse_stream(io.StringIO(text)):
             if line.error or (line.key and line.value is None) or "\0" in line.original.string:
-                raise ConfigError(f"line {line.original.line}: expected NAME=value.")
+                blank = line.original.string.removesuffix(line.original.string.lstrip())  # counted as part of it
+                number = line.original.line + blank.count("\n")
+                raise ConfigError(f"line {number}: expected NAME=value.")
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
     load_dotenv(stream=io.StringIO(text))

@@ -19,6 +19,7 @@ from laneway.config.schema import Config, Gateway
 from laneway.config.settings import Account, Settings
 from laneway.config.syntax import parse, read_text
 from laneway.errors import ConfigError
+from laneway.models import check_models
 from laneway.plugins import Plugins
 
 
@@ -77,6 +78,7 @@ def settings_from(data: dict[str, Any], folder: Path | None = None) -> Settings:
     placed = list(resolve_accounts(config.channels, plugins))
     settings = Settings(config, plugins, {(a.plugin.id, a.id): a for _, a in placed}, folder)
     refuse([*check_settings(settings), *(problem for path, a in placed for problem in check_account(a, path))])
+    check_models(config)
     return settings
 
 

@@ -20,6 +20,4 @@ def starter() -> str:
     text = files(__package__).joinpath("starter.json5").read_text("utf-8")
     if found := model_from_environment():
         model = f"model: {json.dumps(found['agents']['defaults']['model'])},"
-    if "models" in found:
-        text = text.replace("\n  messages: {", f"\n  models: {json.dumps(found['models'])},\n\n  messages: {{")
     return text.replace("//model", model).replace("//channels", "\n    ".join(channels))

@@ -51,13 +51,15 @@ def _explain(text: str, error: pyjson5.Json5DecoderException) -> str:
     """The parser's message without the characters that it quotes, which may be part of a secret."""
     if isinstance(error, pyjson5.Json5NestingTooDeep):
         return "it is nested too deeply."
-    found = re.match(r"(.*?)(?: U\+\w+)?(?: starting)? near (\d+)", error.message)
+    found = re.match(r"(.*?)(?: starting)? near (\d+)", error.message or "")
     if not found or found[1].startswith("No JSON"):
         return "it holds no JSON5. The smallest config is {}."
     offset = max(int(found[2]) - 1, 0)
     cause = re.sub(r"b'(.*?)'", r"\1", found[1]).replace("JSON5Value", "a value")
     cause = re.sub(r"U\+(\w{4})", lambda code: chr(int(code[1], 16)), cause).lower()
-    if text[offset : offset + 1] in tuple("“”‘’„"):
+    if isinstance(error, pyjson5.Json5ExtraData):
+        cause = "text follows the closing brace"
+    elif text[offset : offset + 1] in tuple("“”‘’„"):
         cause = "a curly quote. Use straight quotes"
     elif cause.startswith(("expected a value", "expected identifier")):
         cause += ". Text, ${VARIABLES} and keys that are not plain words need quotes"

@@ -1,0 +1,54 @@
+import subprocess
+import sys
+
+import pytest
+
+from laneway import __version__
+from laneway_cli.main import COMMANDS
+from tests.config.support import TOKEN, laneway
+
+
+def imported(stderr):
+    return {line.rpartition("|")[2].strip().partition(".")[0] for line in stderr.splitlines()}
+
+
+def test_help_lists_the_commands_and_imports_nothing_heavy(tmp_path):
+    done = laneway("--help", cwd=tmp_path, PYTHONPROFILEIMPORTTIME="1")
+    assert all(f"\n  {name} " in done.stdout for name in COMMANDS)
+    assert "typer" in imported(done.stderr)
+    assert not imported(done.stderr) & {"laneway", "rich", "msgspec", "aiohttp", "redis", "asyncio"}
+
+
+def test_version(tmp_path):
+    assert laneway("--version", cwd=tmp_path).stdout == f"laneway {__version__}\n"
+
+
+def test_completion(tmp_path):
+    done = laneway(cwd=tmp_path, _LANEWAY_COMPLETE="complete_bash", COMP_WORDS="laneway up --rel", COMP_CWORD="2")
+    assert done.stdout.split() == ["--reload"]
+
+
+@pytest.mark.parametrize("command", ["up", "ingress", "worker"])
+def test_a_bad_config_is_one_clear_line(tmp_path, command):
+    (tmp_path / "c.json5").write_text("{messages: {inbound: {debounce_msec: 500}}}")
+    done = laneway(command, "--config", "c.json5", cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr == 'Error: c.json5: messages.inbound.debounce_msec: unknown key. Did you mean "debounceMs"?\n'
+
+
+def test_a_crash_shows_its_traceback_but_no_secret(tmp_path):
+    (tmp_path / "broken.py").write_text(f"def register(api):\n    raise RuntimeError('{TOKEN}')\n")
+    (tmp_path / "laneway.json5").write_text(
+        f"{{plugins: ['broken:register'], gateway: {{auth: {{token: '{TOKEN}'}}}}}}"
+    )
+    done = laneway("worker", cwd=tmp_path)
+    assert "RuntimeError: [secret]" in done.stderr
+    assert TOKEN not in done.stderr
+
+
+def test_servers_do_not_carry_rich():
+    code = (
+        "import sys, laneway_cli.serve; laneway_cli.serve.import_without_rich(); import laneway.config.load;"
+        "assert 'rich' not in sys.modules; import rich.console"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,0 +1,187 @@
+import json
+import os
+import re
+import signal
+import socket
+import subprocess
+from contextlib import suppress
+
+import httpx
+import psutil
+import pytest
+import redis
+
+from laneway.errors import LanewayError
+from laneway.store.embedded import find_server
+from laneway_cli.options import find_gateway, find_settings
+from tests.config.support import LANEWAY, NOWHERE, TOKEN, clean_environment, laneway, telegram, until
+
+needs_server = pytest.mark.skipif(find_server() is None, reason="needs redis-server or valkey-server on PATH")
+
+BOT = """\
+import pathlib
+pathlib.Path("loaded").write_text("{}")
+async def agent(turn):
+    yield "hello"
+"""
+
+
+class Up:
+    def __init__(self, folder, arguments, variables):
+        self._log = folder / "up.log"
+        with self._log.open("w") as log:
+            self.process = psutil.Popen(
+                [*LANEWAY, "up", "--port", "0", *arguments],
+                cwd=folder,
+                env=clean_environment(folder) | variables,
+                stdout=log,
+                stderr=subprocess.STDOUT,
+            )
+
+    @property
+    def output(self):
+        return self._log.read_text()
+
+    def wait(self):
+        until(lambda: "laneway agent --message" in self.output or self.process.poll() is not None)
+        assert self.process.poll() is None, self.output
+        self.url = re.search(r"http://127.0.0.1:\d+", self.output)[0]
+        return self
+
+    def ready(self):
+        return httpx.get(f"{self.url}/readyz", trust_env=False).status_code == 200
+
+    def child(self, role):
+        return next((child for child in self.process.children() if role in child.cmdline()), None)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    folder = tmp_path / "my bot é"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(os, "environ", clean_environment(folder))
+    return folder
+
+
+@pytest.fixture
+def up(project):
+    started = []
+
+    def start(*arguments, **variables):
+        started.append(Up(project, arguments, variables))
+        return started[-1].wait()
+
+    yield start
+    for each in started:
+        with suppress(psutil.NoSuchProcess):
+            each.process.terminate()
+        each.process.wait()
+
+
+def gone(processes):
+    def runs(process):
+        with suppress(psutil.NoSuchProcess):
+            return process.status() != psutil.STATUS_ZOMBIE
+
+    return not any(map(runs, processes))
+
+
+def private_store():
+    return redis.from_url(find_settings(None).config.redis.url)
+
+
+@needs_server
+def test_a_kill_ends_every_process_and_the_next_up_has_the_same_data(up, project):
+    first = up()
+    url, token = find_gateway(None)
+    assert f"{url}/#token={token}" in first.output
+    state = project / ".laneway"
+    assert [path.stat().st_mode & 0o777 for path in (state, state / "token", state / "gateway.json")] == [
+        0o700,
+        0o600,
+        0o600,
+    ]
+    with private_store() as store:
+        store.set("word", "walnut")
+    assert "Another `laneway up` uses" in laneway("up", "--port", "0", cwd=project).stderr
+
+    family = first.process.children(recursive=True)
+    assert len(family) >= 3
+    first.process.kill()
+    until(lambda: gone(family))
+    with pytest.raises(LanewayError, match="Found no gateway"):
+        find_gateway(None)
+
+    second = up()
+    assert find_gateway(None) == (second.url, token)
+    with private_store() as store:
+        assert store.get("word") == b"walnut"
+    family = second.process.children(recursive=True)
+    second.process.send_signal(signal.SIGINT)
+    assert second.process.wait() == 0
+    until(lambda: gone(family))
+    assert "Traceback" not in second.output
+
+
+def test_a_try_out_restarts_a_dead_child_and_is_found_from_elsewhere(up, project, tmp_path):
+    running = up("--state-dir", str(tmp_path / "state"), PATH=str(project))
+    assert "try-out" in running.output
+    ingress = running.child("ingress")
+    ingress.kill()
+    until(lambda: gone([ingress]) and running.ready(), despite=httpx.TransportError)
+
+    os.chdir(tmp_path)
+    assert find_gateway(None)[0] == running.url
+    os.environ["LANEWAY_URL"] = NOWHERE
+    with pytest.raises(LanewayError, match="LANEWAY_TOKEN"):  # its token is not for other addresses
+        find_gateway(None)
+    del os.environ["LANEWAY_URL"]
+    (tmp_path / "laneway.json5").write_text("{}")
+    with pytest.raises(LanewayError, match="Found no gateway"):  # nor is it another project's gateway
+        find_gateway(None)
+
+
+def test_reload_follows_the_code_and_outlives_a_bad_config(up, project):
+    (project / "bot.py").write_text(BOT.format(1))
+    (project / "laneway.json5").write_text("{gateway: {auth: {token: 'the-fleet-token'}}}")
+    running = up("bot:agent", "--reload", "--ephemeral")
+    assert find_gateway(None) == (running.url, "the-fleet-token")
+    assert "the-fleet-token" not in running.output
+    (project / "bot.py").write_text(BOT.format(2))
+    until(lambda: (project / "loaded").read_text() == "2")
+    (project / "laneway.json5").write_text("{gatway: {}}")
+    until(lambda: 'Did you mean "gateway"' in running.output)
+    assert running.ready()
+
+
+def test_a_channel_needs_a_real_store(project):
+    (project / "laneway.json").write_text(json.dumps(telegram()))
+    done = laneway("up", "--port", "0", cwd=project, PATH=str(project))
+    assert done.returncode == 1
+    assert "apt install redis-server" in done.stderr
+    assert "--ephemeral" in done.stderr
+    assert TOKEN not in done.stderr
+
+
+def test_a_busy_port_is_a_clear_error(project):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = laneway("up", "--port", str(port), cwd=project)
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"Error: Cannot listen on 127.0.0.1, port {port}: Address already in use.")
+
+
+def test_a_missing_handler_stops_the_start(project):
+    done = laneway("up", "nobot:agent", "--port", "0", cwd=project)
+    assert done.returncode == 1
+    assert "No module named 'nobot'" in done.stderr
+    assert "is up" not in done.stdout
+
+
+def test_a_client_needs_only_the_gateway_section(project):
+    data = telegram(botToken="${UNSET}") | {"gateway": {"url": "ws://127.0.0.1:9/", "auth": {"token": "from-config"}}}
+    (project / "laneway.json").write_text(json.dumps(data))
+    assert find_gateway(None) == (NOWHERE, "from-config")
+    os.environ.update(LANEWAY_URL="http://127.0.0.1:10", LANEWAY_TOKEN="from-env")
+    assert find_gateway(None) == ("http://127.0.0.1:10", "from-env")
