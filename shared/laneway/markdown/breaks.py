@@ -5,11 +5,12 @@ import re
 MIN_FILL = 0.4
 """A better kind of break is taken only if the chunk is then at least this full."""
 
-_LAST_SENTENCE = re.compile(r""".*(?:[^\d\s]\.|[!?…।؟])["'”’)\]]*(?= )|.*[。！？][」』”’）]*+(?=.)""", re.DOTALL)
+_LAST_SENTENCE = re.compile(r""".*(?:(?:[^\d\s]\.|[!?…।؟])["'”’)\]]*(?= )|[。！？][」』”’）]*+(?=.))""", re.DOTALL)
 _LAST_SPACE = re.compile(r".*[ \n\t\u3000](?![\u0300-\u036f\u200d\ufe0f])", re.DOTALL)
 _SPACE = re.compile(r"[ \n\t\u3000]")
-_CONTEXT = 256
-"""How far back a grapheme is looked for. No real one is nearly as long."""
+_FLAG_LETTERS = "".join(map(chr, range(0x1F1E6, 0x1F200)))
+_CONTEXT = 64
+"""How far back a grapheme is looked for. No real one is as long."""
 
 
 def find_break(text: str, start: int, stop: int) -> tuple[int, str]:
@@ -37,7 +38,6 @@ def grapheme_start(text: str, start: int, at: int) -> int:
     import regex  # slow to load, and needed only for long runs without a space
 
     origin = max(start, at - _CONTEXT)
-    while origin > start and "\U0001f1e6" <= text[origin - 1] <= "\U0001f1ff":
-        origin -= 1  # flags pair up from the start of their run
+    origin -= (origin - start - len(text[start:origin].rstrip(_FLAG_LETTERS))) % 2  # they pair up from a run's start
     found = at + 1 - len(regex.findall(r"\X", text[origin : at + 1])[-1])
     return found if found > origin else at

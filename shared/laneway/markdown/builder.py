@@ -36,7 +36,7 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
         elif "Start" in event:
             tag = event["Start"]
             if tag == "Paragraph":
-                if not indent or bullet:
+                if not indent or bullet or "blockquote" in active:
                     continue
                 text = indent
             elif tag == "Item":

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
 
-from laneway.markdown.breaks import MIN_FILL, find_break
+from laneway.markdown.breaks import MIN_FILL, find_break, grapheme_start
 from laneway.markdown.ir import BLANK, IR, Span
 from laneway.outgoing import Rendered
 
@@ -13,6 +13,8 @@ Weigh = Callable[[IR], tuple[Rendered, float]]
 
 _FULL = 0.9
 """A window that would carry this load is not worth widening."""
+_BRIMFUL = 0.99
+"""The same where a word is cut, which a little more room might avoid."""
 _KEPT_WHOLE = frozenset({"code_block", "code", "link", "media", "mention"})
 _INK = re.compile(f"[^{BLANK}]")
 _GAP = re.compile(r"[ \t\n]*\n|[ \t\u3000]*")
@@ -28,6 +30,7 @@ class Chunker:
         self._paragraphs = paragraphs
         self._starts = [span.start for span in ir.spans]
         self._start = 0
+        self._ink = 0  # the first visible character from `_start` on
         self._next = 0  # the first span that starts at or after `_start`
         self._carried: list[Span] = []  # the spans that began earlier and are still open
         self._guess = max_chars  # how much text fits, going by the last chunk
@@ -35,10 +38,11 @@ class Chunker:
     def __iter__(self) -> Iterator[Rendered]:
         held, held_cut = None, ""
         while ink := _INK.search(self._text, self._start):
-            if ink.start() - self._start > self._max_chars // 2:
-                self._move(ink.start())  # so much white space would leave no room for anything else
+            self._ink = ink.start()
+            if self._ink - self._start >= self._max_chars:  # no message could hold this much white space and more
+                self._move(self._text.rfind("\n", self._ink - self._max_chars // 2, self._ink) + 1 or self._ink)
             end, cut, message = self._fill(styled=True) or self._fill(styled=False) or self._least()
-            if ink.start() < end:
+            if self._ink < end:
                 if held:
                     yield Rendered(held.text, held.styles, held.plain, held_cut)
                 held, held_cut = message, cut
@@ -94,7 +98,7 @@ class Chunker:
                 high = end - 1
             else:
                 best, low, self._guess = (end, cut, message), window, max(room, 1)
-                if window - start >= room * _FULL and cut != "hard":
+                if load >= _BRIMFUL if cut == "hard" else window - start >= room * _FULL:
                     break
             tries += 1
             # Load is seldom far from proportional to length. Where it is, halving bounds the search.
@@ -116,17 +120,18 @@ class Chunker:
                 at = block.end - 2 if block.end > at + 1 else at
         if stop == len(text):
             return stop, ""
-        end, cut = find_break(text, start, stop)
+        # In code the white space at a break stays, at the end of the earlier chunk, so it needs room there.
+        last = stop - 1 if stop - 1 > start and text[stop].isspace() and self._code_block_at(stop) else stop
+        end, cut = find_break(text, start, last)
+        if end <= self._ink:  # a chunk of nothing but indentation would be dropped
+            return grapheme_start(text, start, stop), "hard"
         span = self._around(end)
-        if span is None:
+        if span is None or span.start == end:
             return end, cut
-        if span.kind == "code_block" and text[end].isspace():
-            # In code the white space stays, at the end of the earlier chunk.
-            if end == stop and stop - 1 > start:
-                end, cut = find_break(text, start, stop - 1)
-            end += end < stop and text[end].isspace()
-        early = span.start > start and (span.kind == "mention" or span.start - start >= (stop - start) * MIN_FILL)
-        if early and span.start < end < span.end and span.end - span.start <= self._max_chars:
+        if span.kind == "code_block" and end < stop and text[end].isspace():
+            end += 1
+        early = span.start > self._ink and (span.kind == "mention" or span.start - start >= (stop - start) * MIN_FILL)
+        if early and end < span.end and span.end - span.start <= self._max_chars:
             return span.start, "paragraph" if span.kind == "code_block" else "space"
         return end, cut
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from laneway.codec import mend
 from laneway.markdown.chunker import Chunker
 from laneway.markdown.dialect import Dialect, Transform
 from laneway.markdown.ir import BLANK, IR, Span
@@ -45,7 +46,7 @@ class Formatter:
 
     def format_plain(self, text: str) -> list[Rendered]:
         """The same for text that is not Markdown, and is shown as it is."""
-        return self._chunk(IR(clean(text).strip("\n").rstrip()))
+        return self._chunk(IR(clean(mend(text)).strip("\n").rstrip()))
 
     def parse(self, markdown: str) -> IR:
         """The IR with this account's settings, after the plugins' transforms."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from laneway.markdown.ir import IR, Span
+from laneway.markdown.ir import BLANK, IR, Span
 from laneway.markdown.plain import quoted_lines
 from laneway.outgoing import Rendered
 
@@ -15,6 +15,7 @@ SEAM = "\0"
 """Stands for markup in the text that an escape function is given. It must be left in place."""
 ZERO_WIDTH_SPACE = "\u200b"
 
+_MARKS = "*_~|`"
 _INKED_LINE = re.compile(r"\S(?:.*\S)?")
 
 
@@ -67,7 +68,7 @@ class Markers:
     special: Callable[[Span, str], tuple[str, str | None] | None]
     """The markup for a span of another kind, given its text, as in a `Tag`. None shows it as ordinary text."""
     escape: Callable[[str, set[str]], str]
-    """Is given the text outside code, and the characters that this chunk's markup uses."""
+    """Is given the text outside code, and the marker characters that occur in the rest of the chunk."""
     is_boundary: Callable[[str], object] = lambda character: True
     """Whether a marker works beside this character. If not, a zero-width space goes between them."""
 
@@ -77,9 +78,9 @@ class Markers:
         used: set[str] = set()
         starts: set[int] = set()
         ends: set[int] = set()
-        for start, end, before, after, marker in self._markup(ir):
-            if marker:
-                used.add(marker)
+        for start, end, before, after, hugs in self._markup(ir):
+            used.update([mark for mark in _MARKS if mark in before or (after and mark in after)])
+            if hugs:
                 if start not in starts and start and (start in ends or not self.is_boundary(text[start - 1])):
                     before = ZERO_WIDTH_SPACE + before
                 if end not in ends and end < len(text) and not self.is_boundary(text[end]):
@@ -92,18 +93,19 @@ class Markers:
         tags.sort(key=lambda tag: tag[0])
         return Rendered(weave(text, tags, lambda joined: self.escape(joined, used)))
 
-    def _markup(self, ir: IR) -> list[tuple[int, int, str, str | None, str]]:
-        """Tags, each with its marker's character. A marker must touch its text, and does not reach past a line."""
+    def _markup(self, ir: IR) -> list[tuple[int, int, str, str | None, bool]]:
+        """Tags, and whether each is a marker. A marker must touch its text, and does not reach past a line."""
         text = ir.text
         spans = []
         for span in ir.spans:
             if span.kind == "code_block":
-                spans.append(span)
+                if text[span.start : span.end].strip(BLANK):
+                    spans.append(span)
             elif span.kind != "blockquote":
                 lines = _INKED_LINE.finditer(text, span.start, span.end)
                 spans += [Span(*line.span(), span.kind, span.value) for line in lines]
         spans.sort(key=lambda span: span.start)
-        found: list[tuple[int, int, str, str | None, str]] = []
+        found: list[tuple[int, int, str, str | None, bool]] = []
         styling: list[int] = []  # the styles around the present span, as indices into `found`
         dropped: set[int] = set()
         replaced = 0
@@ -113,7 +115,7 @@ class Markers:
             styling = [index for index in styling if found[index][1] > span.start]
             if marker := self.styles.get(span.kind):
                 styling.append(len(found))
-                found.append((span.start, span.end, marker, marker, marker[0]))
+                found.append((span.start, span.end, marker, marker, True))
             elif markup := self.special(span, text[span.start : span.end]):
                 before, after = markup
                 if span.kind == "code_block" and span.end < len(text):
@@ -122,5 +124,5 @@ class Markers:
                     replaced = span.end
                     # Code cannot be escaped, and a marker in it would end the style around it.
                     dropped.update(index for index in styling if span.kind == "code" and found[index][2] in before)
-                found.append((span.start, span.end, before, after, "`" if span.kind == "code" else ""))
+                found.append((span.start, span.end, before, after, span.kind == "code"))
         return [tag for index, tag in enumerate(found) if index not in dropped]

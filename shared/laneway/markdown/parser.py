@@ -8,6 +8,7 @@ from typing import Any
 
 from pyromark import Markdown, Options
 
+from laneway.codec import mend
 from laneway.markdown.builder import LINK_SCHEMES, build
 from laneway.markdown.ir import BLANK, CODE, IR, LINKS, Edit, Span, splice
 from laneway.markdown.tables import Tables
@@ -19,14 +20,14 @@ _GLUE = "\ufdd0"
 """A noncharacter, which the parser takes for a letter. Beside a delimiter it changes what that can open or close."""
 
 _URL = re.compile(r"://[^\s<>]+")
-_INNER_UNDERSCORES = re.compile(r"(?<!\\)_++(?=[^\s*~)]*[^\W_])")
+_BEFORE_UNDERSCORES = re.compile(r"(?<=[/=.-])(?=_++[^\W_])")
 _DELIMITERS = re.compile(r"(?<=[^\s*~_\\])(?:\*++|~~)(?=[^\s*~_])")
 _TOKEN = re.compile(
     r"<(?:(?:@!?|#)(?P<id>[A-Z0-9]{1,32})(?:\|[^<>\n]{0,80})?"
     rf"|(?P<target>{LINK_SCHEMES}[^\s<>|]+)\|(?P<label>[^<>\n]+))>"
 )
 _SPOILER_MARK = re.compile(r"\|\||\n\n")
-_DELIMITER_ROW = re.compile(r"-:? *\||\| *:?-")
+_DELIMITER_ROW = re.compile(r"-:?[ \t]*\||\|[ \t]*:?-")
 
 
 def clean(text: str) -> str:
@@ -37,17 +38,24 @@ def clean(text: str) -> str:
 
 
 def parse(markdown: str, *, spoilers: bool = False, tables: Tables = "code") -> IR:
-    source = markdown = clean(markdown)
+    try:
+        return _parse(clean(markdown), spoilers, tables)
+    except UnicodeEncodeError:
+        return _parse(clean(mend(markdown)), spoilers, tables)
+
+
+def _parse(markdown: str, spoilers: bool, tables: Tables) -> IR:
+    source = markdown
     has_table = tables != "off" and "|" in source and _DELIMITER_ROW.search(source) is not None
     parser = _WITH_TABLES if has_table and not _drops_cells(source) else _WITHOUT_TABLES
     if "/_" in source:  # `https://example.com/__init__.py` holds no emphasis
-        source = _URL.sub(lambda url: _INNER_UNDERSCORES.sub(rf"{_GLUE}\g<0>{_GLUE}", url[0]), source)
+        source = _URL.sub(lambda url: _BEFORE_UNDERSCORES.sub(_GLUE, url[0]), source)
     ir = build(parser.events(source) if source is markdown else _unglued(parser.events(source)), tables)
     if not source.isascii() and ("*" in ir.text or "~~" in ir.text) and (glue := _cjk_glue(source)):
         ir = build(_unglued(parser.events(splice(source, glue))), tables)
     if "<" in ir.text and _TOKEN.search(ir.text):
         ir = _read_tokens(ir)
-    if spoilers and "||" in ir.text:
+    if spoilers and "||" in ir.text and "||" in source:  # `\|\|` alone is no spoiler
         ir = _read_spoilers(ir)
     # A reply such as `##` means nothing as Markdown, but it must not vanish.
     return ir if ir.text.strip(BLANK) else IR(markdown.strip(BLANK))

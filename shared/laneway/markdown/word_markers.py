@@ -20,7 +20,7 @@ def defuse(text: str, used: set[str]) -> str:
 
     def guard(run: re.Match[str]) -> str:
         before, after = text[run.start() - 1 : run.start()] or " ", text[run.end() : run.end() + 1] or " "
-        harmless = (before.isspace() and after.isspace()) or (before.isalnum() and after.isalnum())
+        harmless = (before + after).isspace() or ((before + after).isalnum() and len(run[0]) == 1)
         if run[1] not in risky or (harmless and run[1] != "`" and len(run[0]) < 3):
             return run[0]
         return WORD_JOINER + WORD_JOINER.join(run[0]) + WORD_JOINER

@@ -125,7 +125,9 @@ def _scan(source: str, rules: list[_Rule], shown: Shown, decode: Callable[[str],
         _require(rule.kind != "stray", f"unescaped {found[0]!r} at offset {at}")
         start = len(shown.text)
         if rule.nests:
-            _scan(found["text"], [r for r in rules if r.kind not in (rule.kind, "blockquote")], shown, decode)
+            within_line = source[:at].rpartition("\n")[2].strip()
+            barred = (rule.kind, "blockquote", *(("heading", "list") if within_line else ()))
+            _scan(found["text"], [inner for inner in rules if inner.kind not in barred], shown, decode)
         else:
             shown.write(decode(found["text"]))
         if rule.kind:

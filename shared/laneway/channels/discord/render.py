@@ -8,14 +8,9 @@ from laneway.markdown.markup import ZERO_WIDTH_SPACE, Markers, fence
 
 _STYLES = {"bold": "**", "italic": "*", "strikethrough": "~~", "spoiler": "||"}
 _TARGET_ESCAPES = str.maketrans({character: f"%{ord(character):02X}" for character in "()<>\\*`|"})
-_SYNTAX = re.compile(
-    r"(?P<url>https?://[^\s<\0]+)"
-    r"|(?P<run>\*+|_+|~+|\|+|`+)"
-    r"|(?P<crowd>@(?=everyone|here|&\d))"
-    r"|\\(?![0-9A-Za-z\s])|(?<=\])\((?=[^\s)])"
-    r"|(?:^|(?<=\0))(?P<indent> *)(?=(?:#{1,3}|-#|>|>>>|-) )",
-    re.MULTILINE,
-)
+_INLINE = re.compile(r"https?://[^\s<\0]+|\*\**|__*|~~*|\|\|*|``*|@(?=everyone|here|&\d)|\\(?![0-9A-Za-z\s])|\]\(")
+_SNAKE = re.compile(r"[0-9A-Za-z]_[0-9A-Za-z]")
+_BLOCK = re.compile(r"\n[ \0]*+(?=(?:#{1,3}|-#|>|>>>|-|\*) )")
 
 
 def _special(span: Span, text: str) -> tuple[str, str | None] | None:
@@ -30,31 +25,20 @@ def _special(span: Span, text: str) -> tuple[str, str | None] | None:
 
 def _escape(text: str, used: set[str]) -> str:
     def escape(found: re.Match[str]) -> str:
-        if found["url"]:
-            return found[0]
-        if found["crowd"]:
-            return "@" + ZERO_WIDTH_SPACE
-        if found["indent"] is not None:
-            return found[0] + "\\"
-        if not (run := found["run"]):
-            return "\\" + found[0]
-        mark = run[0]
-        before, after = text[found.start() - 1 : found.start()], text[found.end() : found.end() + 1]
-        if (
-            run == "*"
-            and after == " "
-            and not text[text.rfind("\n", 0, found.start()) + 1 : found.start()].strip(" \0")
-        ):
-            return "\\*"  # a list
-        if len(run) < 3 and mark not in used and text.count(mark) == len(run):
-            return run  # nothing to pair with
-        if run == "_" and (before + after).isascii() and before.isalnum() and after.isalnum():
+        run, mark = found[0], found[0][0]
+        if mark == "h":  # Discord reads no markup in an address, and would show a backslash
             return run
-        if (run == "*" and before == after == " " and mark not in used) or (run in "~|" and mark not in used):
-            return run
+        if mark == "@":
+            return run + ZERO_WIDTH_SPACE
+        if mark in "\\]":
+            return run[:-1] + "\\" + run[-1]
+        around = text[found.start() - 1 : found.end() + 1]
+        inert = run in ("~", "|") or around == " * " or _SNAKE.fullmatch(around)
+        if mark not in used and (inert or 3 > len(run) == text.count(mark)):
+            return run  # it has nothing to pair with
         return ("\\" + mark) * len(run)
 
-    return _SYNTAX.sub(escape, text)
+    return _BLOCK.sub(r"\g<0>\\", "\n" + _INLINE.sub(escape, text))[1:]
 
 
 def _spell_out_unmaskable(ir: IR) -> IR:

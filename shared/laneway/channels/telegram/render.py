@@ -27,7 +27,7 @@ _TAGS = {
 }
 # Extensions that are also top-level domains, and far more often a file than a site.
 _EXTENSION = re.compile(r"\.(?:md|py|sh|rs|pl|cc|mk|tf|zip)(?![\w/@-]|\.\w)")
-_FILE_STEM = re.compile(r"(?<![^\s(\[\"'“‘])(?!www\.)[\w./~-]*\w\Z")
+_FILE_STEM = re.compile(r"""[(\["'“‘]*+(?!www\.)([\w./~-]*\w)""")
 _MAX_STEM = 200
 
 
@@ -52,21 +52,21 @@ def _file_names_as_code(ir: IR) -> IR:
     """Telegram would link `notes.md` to a site in Moldova."""
     if not _EXTENSION.search(ir.text):
         return ir
-    taken, names = ir.within(CODE | LINKS), []
-    for extension in _EXTENSION.finditer(ir.text):
-        dot = extension.start()
-        if not taken(dot, dot + 1):
-            stem = _FILE_STEM.search(ir.text, max(0, dot - _MAX_STEM), dot)
-            if stem and not taken(stem.start(), extension.end()):
-                names.append(Span(stem.start(), extension.end(), "code"))
-    if not names:
-        return ir
-    is_split = {edge for span in ir.spans for edge in (span.start, span.end)}
-    return ir.with_spans([*ir.spans, *(s for s in names if is_split.isdisjoint(range(s.start + 1, s.end)))])
+    text, taken, names = ir.text, ir.within(CODE | LINKS), []
+    edges = {edge for span in ir.spans for edge in (span.start, span.end)}
+    for extension in _EXTENSION.finditer(text):
+        dot, end = extension.span()
+        word = text[max(0, dot - _MAX_STEM) : dot + 1].rsplit(maxsplit=1)[-1]
+        if stem := _FILE_STEM.fullmatch(text, dot + 1 - len(word), dot):
+            start = stem.start(1)
+            if not taken(start, end) and edges.isdisjoint(range(start + 1, end)):
+                edges.add(end)
+                names.append(Span(start, end, "code"))
+    return IR(text, sorted([*ir.spans, *names], key=lambda span: (span.start, -span.end))) if names else ir
 
 
 def _strain(ir: IR, message: Rendered) -> float:
-    if len(message.text) < MAX_LENGTH // 2:
+    if len(message.text) < MAX_LENGTH // 2 > len(message.plain):
         return 0  # too short to reach any of these limits, whatever it holds
     entity_bytes = utf8_bytes("".join([span.value for span in ir.spans])) + _BYTES_PER_ENTITY * len(ir.spans)
     return max(

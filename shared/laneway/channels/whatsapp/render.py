@@ -2,7 +2,7 @@
 
 from laneway.markdown import Dialect, Span, spell_out_links, utf16_units
 from laneway.markdown.markup import Markers, fence
-from laneway.markdown.word_markers import STYLES, defuse, is_boundary
+from laneway.markdown.word_markers import STYLES, WORD_JOINER, defuse, is_boundary
 
 
 def _special(span: Span, text: str) -> tuple[str, str | None] | None:
@@ -13,8 +13,13 @@ def _special(span: Span, text: str) -> tuple[str, str | None] | None:
     return None
 
 
+def _escape(text: str, used: set[str]) -> str:
+    """A line that begins with `> ` would be shown as a quote."""
+    return ("\n" + defuse(text, used)).replace("\n> ", f"\n{WORD_JOINER}> ")[1:]
+
+
 DIALECT = Dialect(
-    render=Markers(styles=STYLES, special=_special, escape=defuse, is_boundary=is_boundary),
+    render=Markers(styles=STYLES, special=_special, escape=_escape, is_boundary=is_boundary),
     limit=4000,
     hard_limit=4096,
     measure=utf16_units,  # Meta does not name the unit; this one is never below the count of characters

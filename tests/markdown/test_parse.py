@@ -1,0 +1,137 @@
+import pytest
+
+from laneway.markdown import IR, Span, parse, plain_text
+
+
+def spans(markdown, **options):
+    ir = parse(markdown, **options)
+    return [(span.kind, ir.text[span.start : span.end], *filter(None, [span.value])) for span in ir.spans]
+
+
+def test_json_has_utf16_offsets():
+    assert parse("Hello **world** — see [docs](https://example.com).").to_json() == {
+        "text": "Hello world — see docs.",
+        "styles": [{"start": 6, "end": 11, "style": "bold"}],
+        "links": [{"start": 18, "end": 22, "href": "https://example.com"}],
+    }
+    assert parse("🚲 <@U1> ![🚲](https://e.com/i)\n```sh\nls\n```").to_json() == {
+        "text": "🚲 <@U1> 🚲\n\nls\n",
+        "styles": [{"start": 13, "end": 16, "style": "code_block", "language": "sh"}],
+        "links": [],
+        "mentions": [{"start": 3, "end": 8, "id": "U1"}],
+        "media": [{"start": 9, "end": 11, "href": "https://e.com/i"}],
+    }
+
+
+@pytest.mark.parametrize(
+    ("markdown", "text"),
+    [
+        ("# Title\ntext\n\n---\nmore", "Title\n\ntext\n\n───\n\nmore"),
+        ("- a\n  - b\n    c\n- d\n\nafter", "• a\n  • b\n    c\n• d\n\nafter"),
+        ("7. a\n\n   b\n8. c", "7. a\n\n  b\n\n8. c"),
+        ("- [x] done\n- [ ] open", "• ☑ done\n• ☐ open"),
+        ("1. run\n   ```\n   ls\n   ```\n2. look", "1. run\nls\n2. look"),
+        ("> a\n>\n> > b\n\nc", "a\n\nb\n\nc"),
+        ("```\n  a\n\n\n```", "  a\n\n\n"),
+        ("```\nunclosed", "unclosed\n"),
+        ("\ufeffa\r\nb\r\n\r\n```\r\nc\r\n```\r\n", "a\nb\n\nc\n"),
+        ("\ud83c\udf4b \ud83c \0", "🍋 \ufffd \ufffd"),
+    ],
+)
+def test_layout(markdown, text):
+    assert parse(markdown).text == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["List<int>", "2 * 3 * 4", "2 ** 3", "snake_case_name", "<b>raw</b> &", "<div>\nblock\n</div>", "##"],
+        *["<std::vector>", "a || b || c", "https://example.com/a", "https://e.com/pkg/__init__.py", "<!channel>"],
+    ],
+)
+def test_text_stays_text(text):
+    assert parse(text, spoilers=True) == IR(text, parse(text).spans)
+    assert spans(text, spoilers=True) == []
+
+
+@pytest.mark.parametrize(
+    ("markdown", "found"),
+    [
+        ("**天气：**晴", [("bold", "天气：")]),
+        ("これは**「赤」**です", [("bold", "「赤」")]),
+        ("**중요(필수)**입니다 `a：**晴`", [("bold", "중요(필수)"), ("code", "a：**晴")]),
+        ("见**[文档](https://e.com)**。", [("bold", "文档"), ("link", "文档", "https://e.com")]),
+        ("~~旧：~~新", [("strikethrough", "旧：")]),
+        ("## **Plan** B", [("bold", "Plan B")]),
+        ("[a](./a) [b](file:///b) [c](javascript:alert(1)) [d](tg://user?id=1) [e](http://)", []),
+        ("[a](tel:+1) <b@e.com>", [("link", "a", "tel:+1"), ("link", "b@e.com", "mailto:b@e.com")]),
+        ("[![alt](https://e.com/i)](https://e.com)", [("link", "alt", "https://e.com")]),
+        ("![](https://e.com/i)", [("media", "https://e.com/i", "https://e.com/i")]),
+        ("<https://e.com|a> <https://e.com|b c>", [("link", "a", "https://e.com"), ("link", "b c", "https://e.com")]),
+        ("<#C1|general> `<@U1>` <@&1>", [("mention", "<#C1|general>", "C1"), ("code", "<@U1>")]),
+        ('```c++ title="x"\na\n```', [("code_block", "a\n", "c++")]),
+    ],
+)
+def test_spans(markdown, found):
+    assert spans(markdown) == found
+
+
+def test_spoilers_are_read_only_when_asked_for():
+    assert spans("||a **b**|| `||c||`", spoilers=True) == [("spoiler", "a b"), ("bold", "b"), ("code", "||c||")]
+    assert parse("||a||").text == parse(r"\|\|a\|\|", spoilers=True).text == "||a||"
+    assert spans("||a\n\nb||", spoilers=True) == []
+
+
+TABLE = "| City | Open | Note |\n|---|:-:|--:|\n| 大阪 | ✅ | |\n| **Rio** | no | [map](https://e.com) |\n| | | 7 |"
+
+
+def test_table_as_code_lines_up_by_display_width():
+    assert spans(TABLE) == [
+        (
+            "code_block",
+            "| City | Open |                Note |\n"
+            "| ---- | ---- | ------------------- |\n"
+            "| 大阪 |  ✅  |                     |\n"
+            "| Rio  |  no  | map (https://e.com) |\n"
+            "|      |      |                   7 |\n",
+        )
+    ]
+
+
+def test_table_as_bullets_loses_no_value():
+    ir = parse(TABLE, tables="bullets")
+    assert ir.text == "City: 大阪\n• Open: ✅\n\nCity: Rio\n• Open: no\n• Note: map\n\n• Note: 7"
+    assert spans(TABLE, tables="bullets") == [("bold", "大阪"), ("bold", "Rio"), ("link", "map", "https://e.com")]
+    assert parse("| a | b |\n|-|-|", tables="bullets").text == "a | b"
+
+
+def test_table_is_left_as_written_when_off_or_when_a_row_has_too_many_cells():
+    table = "| a | b |\n|---|---|\n| 1 | 2 |"
+    assert parse(table, tables="off").text == table
+    assert parse(table + " 3 |").text == table + " 3 |"
+    assert spans(f"```\n{table} 3 |\n```\n{table}")[1][0] == "code_block"
+
+
+@pytest.mark.parametrize("tables", ["code", "bullets"])
+def test_one_huge_cell_does_not_multiply(tables):
+    markdown = f"| a | {'h' * 20_000} |\n|-|-|\n" + "| 1 | 2 |\n" * 500
+    assert len(parse(markdown, tables=tables).text) < 5 * len(markdown)
+
+
+@pytest.mark.parametrize("markdown", [">" * 20_000 + "a", "- " * 10_000 + "a", "*a " * 5000 + "a* " * 5000], ids="qle")
+def test_deep_nesting_stays_flat(markdown):
+    ir = parse(markdown)
+    assert len(ir.spans) <= 1
+    assert len(ir.text) <= len(markdown)
+
+
+def test_plain_text_keeps_targets_once():
+    markdown = "> [docs](https://e.com/d), [e.com](https://www.e.com/), <https://e.com>, <a@e.com>"
+    assert plain_text(parse(markdown)) == "> docs (https://e.com/d), e.com, https://e.com, a@e.com"
+
+
+def test_edits_move_spans():
+    ir = IR("one two three", [Span(0, 3, "bold"), Span(4, 7, "italic"), Span(8, 13, "code")])
+    assert ir.edit([(0, 0, "> "), (3, 3, "!"), (4, 7, ""), (9, 10, "HH")]) == IR(
+        "> one!  tHHree", [Span(2, 5, "bold"), Span(8, 14, "code")]
+    )
