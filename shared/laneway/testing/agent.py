@@ -81,7 +81,7 @@ class _Host:
 
 def _attachment(file: File) -> Attachment:
     mime = file.mime or guess_type(file.name)[0] or ""
-    kind = next((kind for kind in ("image", "audio", "video") if mime.startswith(kind)), "file")
+    kind: Any = next((kind for kind in ("image", "audio", "video") if mime.startswith(kind)), "file")
     return Attachment(kind, b64encode(file.data).decode(), mime, file.name, len(file.data))
 
 
@@ -89,6 +89,7 @@ class AgentChat:
     """One session with a handler of any shape. `async with` runs its hooks."""
 
     def __init__(self, agent: Callable[[Turn], Any], *, sender: Sender | None = None) -> None:
+        self.agent = agent
         self._handler = Handler(agent)
         self._hooks = AsyncExitStack()
         self._steering: list[Message] = []

@@ -149,7 +149,7 @@ class AnthropicDialect:
             content = message["content"]
             _require(content, "content must not be empty")
             blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
-            results = [block.get("tool_use_id") for block in blocks if block["type"] == "tool_result"]
+            results = [block["tool_use_id"] for block in blocks if block["type"] == "tool_result"]
             _require(sorted(results) == sorted(unanswered), "each tool_use needs its tool_result in the next message")
             _require(all(block["type"] == "tool_result" for block in blocks[: len(results)]), "results come first")
             unanswered = [block["id"] for block in blocks if block["type"] == "tool_use"]
@@ -187,7 +187,9 @@ class AnthropicDialect:
             cache = {"cache_read_input_tokens": usage.cache_read, "cache_creation_input_tokens": usage.cache_write}
             first = {"usage": {"input_tokens": usage.input, "output_tokens": 1, **cache}}
             last = {"usage": {"output_tokens": usage.output}}
-        message = cls.whole(script, body) | {"id": f"msg_{uuid4().hex}", "content": [], "stop_reason": None} | first
+        message: Json = (
+            cls.whole(script, body) | {"id": f"msg_{uuid4().hex}", "content": [], "stop_reason": None} | first
+        )
         yield event("message_start", message=message), False
         yield event("ping"), False
         blocks: list[tuple[Json, str, str, Json | str]] = []

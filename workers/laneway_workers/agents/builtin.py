@@ -42,7 +42,7 @@ class ModelAgent:
         sees = turn.attachments and any("image" in model.model.input for model in models)
         images = await fetch_images(turn) if sees else ()
         tools = await toolbox.available() if toolbox else ()
-        steps = list(turn.resumed)
+        steps = _continued(turn.resumed) if turn.resumed else []
         failures = []
         while True:
             step = sum(1 for message in steps if message.tool_calls)
@@ -116,8 +116,6 @@ class ModelAgent:
         images = images if "image" in spec.input else ()
         body = with_attachments(turn.body, turn.attachments) if turn.attachments else turn.body
         messages = [Message("user", body if body.strip() else "[An empty message]"), *steps]
-        if messages[-1].role == "assistant" and not messages[-1].tool_calls:
-            messages.append(_CONTINUE)
         thinking = turn.options.thinking or entry.thinking_default
         if thinking == "off" and not spec.reasoning:
             thinking = None
@@ -141,6 +139,16 @@ class ModelAgent:
                 else:
                     raise
                 log.info("a model refused, so it is asked for less", turn=turn.id, model=model.ref, error=str(error))
+
+
+def _continued(resumed: list[Message]) -> list[Message]:
+    """Follows text that was cut off with a request to go on, since newer models refuse a prefilled answer."""
+    steps = []
+    for message in resumed:
+        steps.append(message)
+        if message.role == "assistant" and not message.tool_calls and message.text.strip():
+            steps.append(_CONTINUE)
+    return steps
 
 
 def _unanswered(steps: list[Message]) -> list[tuple[int, ToolCall]]:
