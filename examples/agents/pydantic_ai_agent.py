@@ -18,7 +18,7 @@ import laneway
 KEPT_TURNS = 20
 
 assistant = Agent(
-    os.environ.get("MODEL", "openai-chat:gpt-6.1-terra"),
+    os.environ.get("MODEL", "openai:gpt-6.1-terra"),
     deps_type=laneway.Turn,
     instructions="You are a concise assistant in a chat.",
     defer_model_check=True,

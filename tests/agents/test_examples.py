@@ -28,15 +28,16 @@ async def test_the_plain_handler():
 
 
 @pytest.mark.parametrize(
-    ("name", "call", "result"),
+    ("name", "model_name", "call", "result"),
     [
-        ("pydantic_ai_agent", ("sender_name", {}), "Tester"),
-        ("langgraph_agent", ("count_letters", {"word": "walnut"}), "6"),
+        ("pydantic_ai_agent", "openai-chat:model", ("sender_name", {}), "Tester"),
+        ("langgraph_agent", "model", ("count_letters", {"word": "walnut"}), "6"),
     ],
 )
-async def test_a_frameworks_agent_streams_calls_tools_and_remembers(model, monkeypatch, name, call, result):
-    for variable in ("MODEL", "OPENAI_API_BASE", "LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
+async def test_a_frameworks_agent_streams_calls_tools_and_remembers(model, monkeypatch, name, model_name, call, result):
+    for variable in ("OPENAI_API_BASE", "LANGSMITH_TRACING", "LANGCHAIN_TRACING_V2"):
         monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("MODEL", model_name)
     monkeypatch.setenv("OPENAI_BASE_URL", f"{model.url}/v1")
     monkeypatch.setenv("OPENAI_API_KEY", model.key)
     model.script = using(call, text="Let me look it up.")
