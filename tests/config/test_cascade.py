@@ -42,7 +42,10 @@ def test_an_agent_builds_on_the_defaults():
     assert settings.default_agent is two
 
 
-@pytest.mark.parametrize(("written", "mode"), [(True, "partial"), (False, "off"), ("block", "block")])
+@pytest.mark.parametrize(
+    ("written", "mode"),
+    [(True, "partial"), (False, "off"), ("block", "block"), ({"mode": "off", "nativeTransport": True}, "off")],
+)
 def test_short_forms_of_streaming(written, mode):
     assert settings_from(telegram(streaming=written)).accounts["telegram", "default"].settings.streaming.mode == mode
 

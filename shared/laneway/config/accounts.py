@@ -92,6 +92,8 @@ def _modernize(keys: dict[str, Any], plugin: ChannelPlugin | None) -> dict[str, 
     keys = dict(keys)
     if isinstance(mode := keys.get("streaming"), bool | str):
         keys["streaming"] = {"mode": {True: "partial", False: "off"}[mode] if isinstance(mode, bool) else mode}
+    elif isinstance(mode, dict):  # it picks between two ways to show the same preview, and we always edit a message
+        keys["streaming"] = {key: value for key, value in mode.items() if key != "nativeTransport"}
     if plugin and plugin.env and isinstance(keys.get("tokenFile"), str):
         keys[next(iter(plugin.env))] = {"source": "file", "id": keys.pop("tokenFile")}
     return keys
