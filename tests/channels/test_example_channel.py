@@ -88,5 +88,5 @@ class Leaks(Line):
 )
 async def test_the_suite_catches(broken, caught_by):
     (check,) = [c for c in checks(dataclasses.replace(plugin, create=broken), LineSimulator) if str(c) == caught_by]
-    with pytest.raises((AssertionError, Refused)):
+    with pytest.raises(AssertionError):
         await check()

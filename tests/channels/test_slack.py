@@ -293,6 +293,7 @@ async def test_socket_mode_failures(socket):
     assert "ticket" not in str(error.value)
 
 
+@pytest.mark.filterwarnings("ignore:assistant.threads.setStatus")  # its successor serves only declared agents
 async def test_slacks_own_sdk_makes_the_same_requests(bench):
     simulator = bench.simulator
     request = simulator.request_for(simulator.message("é"))

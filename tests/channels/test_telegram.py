@@ -1,12 +1,12 @@
 from functools import partial
 
 import pytest
-from laneway.commands import MENU
 from msgspec.structs import replace
 
 from laneway.channels.base import Received, Rejected
 from laneway.channels.outcomes import CredentialsRefused, MessageGone, NotNow, Refused
 from laneway.channels.telegram.plugin import plugin
+from laneway.commands import MENU
 from laneway.envelope import Attachment, Target
 from laneway.errors import ConfigError, LanewayError
 from laneway.outgoing import Rendered, Template, Text, Upload
@@ -113,7 +113,8 @@ async def test_mentions_in_a_group(bench, written, text, mentioned):
 
 
 async def test_another_bots_command_is_ignored(bench):
-    assert await bench.receive(bench.simulator.message("/stop@other_bot", group=True)) == []
+    for file in (None, SharedFile()):
+        assert await bench.receive(bench.simulator.message("/stop@other_bot", group=True, attachment=file)) == []
 
 
 async def test_only_a_group_mention_waits_for_the_bots_name(bench):
@@ -256,7 +257,15 @@ async def test_polling_removes_a_webhook_and_keeps_what_waited(polling):
     polling.simulator.webhook = {"url": "https://old.example.com"}
     await polling.simulator.deliver(polling.simulator.message("waited"))
     assert [message.text for message in await polling.receive()] == ["waited"]
-    assert methods(polling)[:3] == ["getUpdates", "deleteWebhook", "getUpdates"]
+    assert methods(polling)[:3] == ["getWebhookInfo", "deleteWebhook", "getUpdates"]
+
+
+async def test_polling_leaves_a_webhook_that_a_newer_replica_set(polling):
+    await polling.channel.set_up()
+    await polling.connect(webhookSecret="new-secret", webhookUrl="https://bot.example.com").set_up()
+    with pytest.raises(NotNow, match="webhook is active"):
+        await polling.channel.bridge(polling.host)
+    assert polling.simulator.webhook["secret_token"] == "new-secret"
 
 
 async def test_polling_gives_way_to_another_poller(polling):

@@ -82,6 +82,8 @@ async def _raises(bench: Bench, expected: type[E], attempt: Awaitable[object]) -
             if value and field.type in (Secret, Secret | None):
                 _expect(value not in str(error), f"the error's text holds {field.encode_name}")
         return error
+    except Exception as error:
+        raise AssertionError(f"expected {expected.__name__}, got {type(error).__name__}") from error
     raise AssertionError(f"expected {expected.__name__}, but nothing was raised")
 
 
@@ -271,8 +273,9 @@ async def edits_and_deletes(bench: Bench) -> None:
     await channel.delete(target, message_id, bench.request)
     _equal(bench.simulator.texts(target.chat), [])
     _expect(all(call.idempotent for call in bench.calls[-3:]), "edits and deletes are not marked idempotent")
-    await _raises(bench, MessageGone, channel.edit(target, message_id, final, bench.request))
-    await _raises(bench, MessageGone, channel.delete(target, message_id, bench.request))
+    if "blind_edits" not in bench.simulator.features:
+        await _raises(bench, MessageGone, channel.edit(target, message_id, final, bench.request))
+        await _raises(bench, MessageGone, channel.delete(target, message_id, bench.request))
 
 
 @_check("typing")

@@ -50,6 +50,10 @@ class Event(Struct):
     message: "Event | None" = None
     previous_message: "Event | None" = None
 
+    @property
+    def forwarded(self) -> Shared | None:
+        return next((entry for entry in self.attachments if entry.is_share), None)
+
 
 class Authorization(Struct):
     user_id: str

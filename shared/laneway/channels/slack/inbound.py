@@ -85,7 +85,8 @@ class Reader:
         """`message` and `app_mention` for one `ts` must come out alike, so that the second is a duplicate."""
         in_thread = message.thread_ts not in ("", message.ts)  # a parent gets its own ts with the first reply
         opens = self._opens_threads and not _is_direct(event.channel)
-        text, mention = message.text.strip(), re.search(rf"<@{re.escape(bot)}(\|[^<>]*)?>[,:]?", message.text.strip())
+        text = message.text.strip()
+        mention = re.search(rf"<@{re.escape(bot)}(\|[^<>]*)?>[,:]?", text)
         if mention and not mention.start():
             text = text[mention.end() :].lstrip() or text
         profile = message.user_profile
@@ -94,7 +95,7 @@ class Reader:
             (profile.display_name or profile.real_name or "") if profile else "",
             is_bot=bool(message.bot_id) or message.user in (bot, "USLACKBOT"),
         )
-        shared = next((entry for entry in message.attachments if entry.is_share), None)
+        shared = message.forwarded
         return Inbound(
             self._target(event.channel, message.thread_ts if in_thread else message.ts if opens else ""),
             message.ts,
@@ -127,7 +128,7 @@ def _written(event: Event) -> Event | None:
         message, before = event.message, event.previous_message
         if message is None or message.edited is None or (before and before.text == message.text):
             return None
-    said_something = message and message.subtype in _WRITTEN and (message.text or message.files or message.attachments)
+    said_something = message and message.subtype in _WRITTEN and (message.text or message.files or message.forwarded)
     return message if said_something else None
 
 

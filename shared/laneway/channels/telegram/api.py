@@ -14,7 +14,7 @@ from laneway.http import JSON, Http, Response
 
 T = TypeVar("T")
 
-NO_THREAD, BAD_PHOTO, WEBHOOK_SET = "no_thread", "bad_photo", "webhook_set"
+NO_THREAD, BAD_PHOTO = "no_thread", "bad_photo"
 """The codes of refusals that can be repaired."""
 
 # Only the description tells one 400 from another.
@@ -24,7 +24,6 @@ _CODES = {
     "photo_": BAD_PHOTO,
     "image_process_failed": BAD_PHOTO,
     "too big for a photo": BAD_PHOTO,
-    "webhook is active": WEBHOOK_SET,
 }
 _MARKUP = ("can't parse entities", "entities_too_long", "entity url", "text is too long")
 _GONE = ("to edit not found", "to delete not found", "can't be edited", "can't be deleted", "message_id_invalid")

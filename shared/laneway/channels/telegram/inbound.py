@@ -93,7 +93,9 @@ class Reader:
             text = _with_links(text, entities)
             mentioned = any(entity.user and entity.user.id == self._api.bot_id for entity in entities)
         if "@" in text:
-            text, named = self._addressed(text, direct)
+            if not (addressed := self._addressed(text, direct)):
+                return None
+            text, named = addressed
             mentioned |= named
         elif not (text or edited):  # a live location is edited every few seconds
             text = _in_words(message)
@@ -124,11 +126,11 @@ class Reader:
             parent_chat=self._former_ids.get(chat_id, ""),
         )
 
-    def _addressed(self, text: str, direct: bool) -> tuple[str, bool]:
-        """The text without our name at its start, and whether it names us. Nothing, of another bot's command."""
+    def _addressed(self, text: str, direct: bool) -> tuple[str, bool] | None:
+        """The text without our name at its start, and whether it names us. `None` for another bot's command."""
         if command := _ADDRESSED_COMMAND.match(text):
             ours = direct or command[2].lower() == self._username
-            return (command[1] + text[command.end() :], True) if ours else ("", False)
+            return (command[1] + text[command.end() :], True) if ours else None
         for mention in _MENTION.finditer(text):
             if mention[1].lower() == self._username:
                 return (text if mention.start() else text[mention.end() :].lstrip() or text), True

@@ -12,10 +12,10 @@ from laneway.channels.common import check_size, download, matches_any
 from laneway.channels.telegram.api import Api
 from laneway.channels.telegram.inbound import UNREADABLE, Reader
 from laneway.channels.telegram.outbound import Outbound, place
-from laneway.channels.telegram.polling import poll
+from laneway.channels.telegram.polling import Poller
 from laneway.channels.telegram.render import DIALECT
 from laneway.channels.telegram.settings import TelegramSettings
-from laneway.channels.telegram.updates import KINDS, Update
+from laneway.channels.telegram.updates import KINDS, Update, WebhookInfo
 from laneway.commands import MENU
 from laneway.envelope import Attachment, Inbound, Target
 from laneway.errors import LanewayError
@@ -31,12 +31,6 @@ class _StoredFile(Struct):
     file_path: str
 
 
-class _WebhookInfo(Struct):
-    url: str
-    pending_update_count: int = 0
-    last_error_message: str = ""
-
-
 class Telegram:
     typing_lasts_ms = 5000
 
@@ -46,6 +40,7 @@ class Telegram:
         self._webhook_url = settings.checked_webhook_url(account)
         self._secrets = (settings.webhook_secret, settings.previous_webhook_secret)
         self._reader = Reader(account, self._api, settings.groups)
+        self._poller = Poller(self._api, self._reader)
         self._outbound = Outbound(self._api, settings.link_preview)
         self.serves_webhook = settings.webhook_secret is not None
         self.needs_bridge = not self.serves_webhook
@@ -60,7 +55,7 @@ class Telegram:
         return await self._reader.read(update)
 
     async def bridge(self, host: BridgeHost) -> None:
-        await poll(self._api, self._reader, host)
+        await self._poller.run(host)
 
     async def send(self, target: Target, part: Part, key: str, request: Request) -> str:
         return await self._outbound.send(target, part, request)
@@ -85,7 +80,9 @@ class Telegram:
 
     async def set_up(self) -> None:
         await self._reader.identify()
-        if self._webhook_url:
+        if self.needs_bridge:
+            await self._poller.clear_the_way()
+        elif self._webhook_url:
             webhook = {"url": self._webhook_url, "secret_token": self._settings.webhook_secret}
             await self._api.ask("setWebhook", bool, webhook | {"allowed_updates": KINDS, "max_connections": 100})
         if self._settings.command_menu:
@@ -96,7 +93,7 @@ class Telegram:
         name = f"@{(await self._reader.identify()).username}"
         if self.needs_bridge:
             return f"{name}, by long polling"
-        webhook = await self._api.ask("getWebhookInfo", _WebhookInfo)
+        webhook = await self._api.ask("getWebhookInfo", WebhookInfo)
         if not (webhook.url or self._webhook_url):
             raise LanewayError(f"{name} has no webhook. Set webhookUrl, or remove webhookSecret in order to poll.")
         if webhook.pending_update_count and webhook.last_error_message:

@@ -88,5 +88,11 @@ class Update(Struct, gc=False):
     edited_message: Message | None = None
 
 
+class WebhookInfo(Struct):
+    url: str
+    pending_update_count: int = 0
+    last_error_message: str = ""
+
+
 KINDS = Update.__struct_fields__
 """What to ask for as `allowed_updates`."""
