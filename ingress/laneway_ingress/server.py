@@ -21,6 +21,8 @@ from laneway.monitor import Pulse, background, monitor, process_name, run_proces
 from laneway.store.client import Store
 from laneway_ingress.admission import Admission
 from laneway_ingress.bridges import BridgeKeeper, set_up
+from laneway_ingress.gateway.rpc import answer_rpc
+from laneway_ingress.gateway.service import Gateway
 from laneway_ingress.memory import MemoryGuard
 from laneway_ingress.webhooks import WebhookEndpoint
 
@@ -50,7 +52,14 @@ class Ingress:
             for channel, door in self._channels
             if isinstance(channel, Webhook) and channel.serves_webhook and door.account
         }
-        self._router = Router([Route("/healthz", PlainTextResponse("ok")), Route("/readyz", self._readyz)])
+        self.gateway = Gateway(settings, self.store, self.admission, self.http)
+        self._router = Router(
+            [
+                Route("/rpc/{method}", partial(answer_rpc, self.gateway), methods=["POST", "OPTIONS"]),
+                Route("/healthz", PlainTextResponse("ok")),
+                Route("/readyz", self._readyz),
+            ]
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         webhook = self._webhooks.get(scope["path"]) if scope["type"] == "http" else None
@@ -92,7 +101,6 @@ async def serve(
     settings: Settings, stopping: asyncio.Event, *, host: str, port: int, metrics_port: int, metrics_host: str
 ) -> None:
     ingress = Ingress(settings, stopping)
-    proxies = list(settings.config.gateway.trusted_proxies)
     server = _Server(
         uvicorn.Config(
             ingress,
@@ -101,8 +109,7 @@ async def serve(
             log_config=None,
             access_log=False,
             server_header=False,
-            proxy_headers=bool(proxies),
-            forwarded_allow_ips=proxies,
+            proxy_headers=False,  # the gateway's guard reads them, for both of its transports
             backlog=4096,
             timeout_keep_alive=75,  # longer than a load balancer's, which then closes first
             timeout_graceful_shutdown=_DRAIN_S,

@@ -4,7 +4,7 @@ It is found through the entry point group `laneway.plugins`, or named in the con
 """
 
 import pkgutil
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from laneway.channels.base import ChannelPlugin
     from laneway.markdown import Measure, Renderer, Transform
     from laneway.prompt import EnvelopeFormat
+    from laneway.protocol.base import Method, P, R
     from laneway.quota import UsageAdapter
     from laneway.tools import Tool
 
@@ -38,6 +39,7 @@ class Plugins:
         self.ir_transforms: list[tuple[str | None, Transform]] = []
         self.renderers: dict[str, Renderer] = {}
         self.measures: dict[str, Measure] = {}
+        self.methods: dict[str, tuple[Method[Any, Any], Callable[[Any, Any], Awaitable[Any]]]] = {}
 
     @classmethod
     def load(cls, names: Iterable[str] = ()) -> "Plugins":
@@ -65,6 +67,10 @@ class Plugins:
     def register_usage_adapter(self, provider: str, adapter: "UsageAdapter | str") -> None:
         """Reads this provider's quota. Given as `module:attribute`, it is imported at the first poll."""
         self.usage_adapters[provider] = adapter
+
+    def register_method(self, method: "Method[P, R]", handler: "Callable[[Any, P], Awaitable[R]]") -> None:
+        """Adds a gateway method. The handler gets a `laneway_ingress.gateway.call.Call` and the checked params."""
+        self.methods[method.name] = (method, handler)
 
     def register_envelope_format(self, format_envelope: "EnvelopeFormat") -> None:
         """Replaces the way that a user's message is shown to agents."""

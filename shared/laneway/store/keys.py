@@ -36,6 +36,8 @@ BY_NAME = {
     "seen": "string by message: the dedupe key; expires",
     "sender": "counter by sender: messages in this minute; expires",
     "receipt": "hash by API call: what became of it; expires",
+    "guesses": "hash by address: digest of a wrong gateway token -> its tries; expires",
+    "lockout": "flag by address: it tried too many wrong tokens; expires",
     "pairing": "hash by account: sender -> pending request; three at most, expires",
     "paired": "set by account: approved senders",
     "rate": "list by bucket: times of the latest sends; expires",

@@ -1,0 +1,49 @@
+"""From a method's name and raw params to its raw result, checked in both directions."""
+
+import msgspec
+
+from laneway.codec import decode, encode
+from laneway.config.schema import Scope
+from laneway.errors import StoreUnavailable
+from laneway.log import get_logger, redact
+from laneway.plugins import Plugins
+from laneway.protocol import ProtocolError
+from laneway_ingress.gateway.call import Call
+from laneway_ingress.methods import register
+
+log = get_logger()
+
+RANKS: dict[Scope, int] = {"read": 0, "send": 1, "admin": 2}
+
+
+class Dispatcher:
+    def __init__(self, plugins: Plugins) -> None:
+        built_in = Plugins()
+        register(built_in)
+        self._methods = built_in.methods | plugins.methods
+
+    def allowed(self, scope: Scope) -> list[str]:
+        return [name for name, (method, _) in self._methods.items() if RANKS[scope] >= RANKS[method.scope]]
+
+    async def run(self, call: Call, name: str, raw_params: bytes) -> bytes:
+        """Raises nothing but `ProtocolError`."""
+        if name not in self._methods:
+            raise ProtocolError(f"unknown method: {name[:100]}", status=404)
+        method, handler = self._methods[name]
+        if RANKS[call.scope] < RANKS[method.scope]:
+            raise ProtocolError(f"missing scope: {method.scope}", status=403)
+        try:
+            params = decode(method.params_decoder, b"{}" if raw_params in (b"", b"null") else raw_params)
+        except msgspec.DecodeError as error:
+            raise ProtocolError(f"invalid {name} params: {str(error)[:300]}") from None
+        try:
+            result = encode(await handler(call, params))
+            method.result_decoder.decode(result)  # a struct's constructor checks nothing
+        except ProtocolError:
+            raise
+        except StoreUnavailable as error:
+            raise ProtocolError(redact(str(error)), "UNAVAILABLE") from None
+        except Exception:
+            log.exception("a gateway method failed", method=name, caller=call.caller)
+            raise ProtocolError(f"{name} failed. The ingress's log says why.", "UNAVAILABLE", status=500) from None
+        return result

@@ -1,0 +1,14 @@
+"""The handlers of the built-in gateway methods. Each module is a plugin: it has `register(plugins)`."""
+
+import importlib
+
+from laneway.plugins import Plugins
+
+_MODULES = [
+    "system",
+]
+
+
+def register(plugins: Plugins) -> None:
+    for name in _MODULES:
+        importlib.import_module(f"{__name__}.{name}").register(plugins)
