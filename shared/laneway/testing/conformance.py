@@ -273,9 +273,8 @@ async def edits_and_deletes(bench: Bench) -> None:
     await channel.delete(target, message_id, bench.request)
     _equal(bench.simulator.texts(target.chat), [])
     _expect(all(call.idempotent for call in bench.calls[-3:]), "edits and deletes are not marked idempotent")
-    if "blind_edits" not in bench.simulator.features:
-        await _raises(bench, MessageGone, channel.edit(target, message_id, final, bench.request))
-        await _raises(bench, MessageGone, channel.delete(target, message_id, bench.request))
+    await _raises(bench, MessageGone, channel.edit(target, message_id, final, bench.request))
+    await _raises(bench, MessageGone, channel.delete(target, message_id, bench.request))
 
 
 @_check("typing")
@@ -299,9 +298,8 @@ async def classifies_failures(bench: Bench) -> None:
         "reset_before_storing": OutcomeUnknown,
     }
     for kind, outcome in outcomes.items():
-        if kind != "bad_credentials" or "no_credentials" not in bench.simulator.features:
-            bench.simulator.fail(kind)
-            _equal(type(await _raises(bench, outcome, bench.send(target, "hello"))), outcome)
+        bench.simulator.fail(kind)
+        _equal(type(await _raises(bench, outcome, bench.send(target, "hello"))), outcome)
     bench.simulator.fail("rate_limit", wait_s=7)
     limited = await _raises(bench, NotNow, bench.send(target, "hello"))
     _equal(limited.cause, "rate_limit")

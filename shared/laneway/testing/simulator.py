@@ -35,8 +35,6 @@ Feature = Literal[
     "echoes",  # messages from bots are delivered
     "markup",  # it can be refused
     "replay",  # a bridge gets again what it did not acknowledge
-    "blind_edits",  # it cannot tell that a message to edit or delete is gone
-    "no_credentials",
     "no_wait_hint",  # a rate limit does not say for how long
 ]
 
