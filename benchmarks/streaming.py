@@ -11,12 +11,17 @@ import platform
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
+import msgspec
+
+from laneway.channels.base import ChannelPlugin
+from laneway.channels.telegram.render import DIALECT
+from laneway.config.channel import ChannelSettings
 from laneway.config.load import settings_from
+from laneway.config.settings import Account
 from laneway.outgoing import Part, Rendered
-from laneway.reply import Reply, ReplyStyle, reply_style
+from laneway.reply import Reply, reply_style
 
 MAX_GROWTH = 2
 """How much more a character may cost at 1 MB than at 100 KB. Quadratic time would give 10."""
@@ -69,14 +74,17 @@ class Sink:
 
 
 def starter(mode: str) -> Callable[[], Reply]:
-    """Makes replies for Telegram. Nothing is sent."""
-    telegram = {"botToken": "1:benchmark", "apiRoot": "http://127.0.0.1:9", **MODES[mode]}
-    settings = settings_from({"channels": {"telegram": telegram}})
-    style = reply_style(settings, settings.default_agent, settings.accounts["telegram", "default"])
-    unpaced: ReplyStyle = replace(style, preview_gap_s=0)
+    """Makes replies in Telegram's dialect, for a platform that takes every update at once."""
+    settings = settings_from({})
+    plugin = ChannelPlugin(
+        id="sink", label="Sink", settings=ChannelSettings, create=NotImplemented, dialect=DIALECT, preview_gap_ms=0
+    )
+    settings.plugins.register_channel(plugin.id, plugin)
+    account = Account(plugin, "default", msgspec.convert(MODES[mode], ChannelSettings))
+    style = reply_style(settings, settings.default_agent, account)
 
     def start() -> Reply:
-        reply = Reply(unpaced, Sink(), reply_to="", batched=False, heartbeat=False, reasoning="off", prefix_values=dict)
+        reply = Reply(style, Sink(), reply_to="", batched=False, heartbeat=False, reasoning="off", prefix_values=dict)
         if mode == "listener":
             reply.on_text = lambda delta: None
         return reply

@@ -180,6 +180,14 @@ async def test_reasoning_goes_before_the_answer_where_it_is_asked_for(chat, leve
     assert (chat.texts, reply.text) == (["> Reasoning\n> 2*3*4 is 24"] * shown + ["Yes"], "Yes")
 
 
+async def test_a_character_split_between_reasoning_events_is_joined(chat):
+    reply, thoughts = chat.reply(make_style()), []
+    reply.on_reasoning = thoughts.append
+    reply.feed(Reasoning("a\ud83c"))
+    reply.feed(Reasoning("\udf4b"))
+    assert thoughts == ["a", "🍋"]
+
+
 def test_notices_are_formatted_and_not_filtered():
     parts = notice_parts(make_style(chunkMode="newline", responsePrefix="[b]"), "**Hi**\n\nNO_REPLY", "in")
     assert [(part.message.text, part.reply_to) for part in parts] == [("Hi", "in"), ("NO_REPLY", "")]

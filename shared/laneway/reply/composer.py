@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
-from laneway.codec import mend
 from laneway.outgoing import Delete, Part, Rendered, Text, Upload
 from laneway.reply.breaks import Survey
 from laneway.reply.filter import CURRENT, Filter
@@ -18,7 +17,7 @@ _OWN_LINE = re.compile(r"[\s>|]|#{1,6}\s|[-*+]\s|\d{1,9}[.)]\s|```|~~~|[-*_]{3,}
 
 def reasoning_markdown(style: ReplyStyle, thoughts: str) -> str:
     """Reasoning as a quote. It is shown as it was written, since it is often cut off in the middle of markup."""
-    lines = [f"**{style.notices.reasoning}**", *as_text(mend(thoughts)).strip().splitlines()]
+    lines = [f"**{style.notices.reasoning}**", *as_text(thoughts).strip().splitlines()]
     return "\n".join(f"> {line}" for line in lines)
 
 

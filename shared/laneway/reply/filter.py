@@ -30,6 +30,13 @@ _WORD = re.compile(r"[A-Za-z0-9_]")
 _TICKS_OR_BREAK = re.compile(r"`+|\n")
 
 
+def whole_characters(text: str, *, final: bool = False) -> tuple[str, str]:
+    """The text with its surrogates mended, and the first half of a pair whose second may come with the next delta."""
+    if not final and "\ud800" <= text[-1:] <= "\udbff":
+        return mend(text[:-1]), text[-1]
+    return mend(text), ""
+
+
 def _begun(word: str) -> str:
     """A pattern for every beginning of `word`."""
     return "".join(f"(?:{re.escape(char)}" for char in word) + ")?" * len(word)
@@ -103,10 +110,7 @@ class Filter:
     def feed(self, delta: str, *, final: bool = False) -> tuple[str, str]:
         """Returns the visible text and the reasoning that are now certain. `final` ends a stretch of text."""
         if self._half_pair or not delta.isascii():
-            delta, self._half_pair = self._half_pair + delta, ""
-            if not final and "\ud800" <= delta[-1] <= "\udbff":
-                delta, self._half_pair = delta[:-1], delta[-1]
-            delta = mend(delta)
+            delta, self._half_pair = whole_characters(self._half_pair + delta, final=final)
         if final and self._is_plain(delta):
             self._show(delta)
         else:

@@ -15,7 +15,7 @@ from laneway.reply.blocks import Blocks
 from laneway.reply.breaks import Piece, reopening
 from laneway.reply.composer import Composer, reasoning_markdown
 from laneway.reply.draft import Draft
-from laneway.reply.filter import Filter
+from laneway.reply.filter import Filter, whole_characters
 from laneway.reply.outlet import Outlet
 from laneway.reply.previews import Previews
 from laneway.reply.rerun import Rerun
@@ -108,6 +108,7 @@ class Reply:
         self._previews = Previews(outlet, previews)
         self._reasoning = "off" if heartbeat else "on" if reasoning == "stream" and not self._draft else reasoning
         self._thoughts: list[str] = []
+        self._half_pair = ""
         self._eager = bool(self._blocks or self._draft)
         """False while nobody needs the deltas one by one, which are then filtered in one go."""
         if delivered < len(said):
@@ -139,7 +140,8 @@ class Reply:
                 self._room -= len(event.text)
                 if self._room < 0:
                     raise self._too_long()
-            self._think(event.text)
+            thought, self._half_pair = whole_characters(self._half_pair + event.text)
+            self._think(thought)
         elif isinstance(event, File):
             self._add_file(event)
         elif self._draft and event.phase == "start" and self._style.preview_mode == "progress":
