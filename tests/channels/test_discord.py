@@ -71,8 +71,10 @@ def test_the_most_particular_guild_entry_decides(chat, parent, guild, expected):
     assert (group.enabled, group.require_mention, group.allow_from, listed) == expected
 
 
-def test_an_unlisted_server_has_no_entry():
-    assert settings(guilds={"1": {}}).group("10", "", "2") == (None, False)
+def test_listing_servers_shuts_out_the_others_unless_groups_are_open():
+    assert not settings(guilds={"1": {}}).group("10", "", "2")[0].enabled
+    assert settings(guilds={"1": {}}, groupPolicy="open").group("10", "", "2") == (None, False)
+    assert settings().group("10", "", "2") == (None, False)
 
 
 async def test_mentions_become_readable(bench):

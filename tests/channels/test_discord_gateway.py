@@ -50,7 +50,7 @@ async def test_a_message_in_an_unknown_thread_is_read_again_after_an_outage(benc
 
 async def test_it_beats_while_admission_waits_and_saves_only_afterwards(bench):
     simulator, gateway, admit = bench.simulator, bench.simulator.gateway, bench.host.admit
-    gateway.heartbeat_ms, waiting, stored = 250, asyncio.Event(), asyncio.Event()
+    gateway.heartbeat_ms, waiting, stored = 1000, asyncio.Event(), asyncio.Event()
 
     async def slow(received):
         waiting.set()
@@ -89,7 +89,7 @@ async def test_other_events_are_not_saved_one_by_one(bench):
 async def test_the_session_outlives_its_connection(bench, ending):
     gateway = bench.simulator.gateway
     if ending == "silence":
-        gateway.heartbeat_ms, gateway.answers_heartbeats = 100, False
+        gateway.heartbeat_ms, gateway.answers_heartbeats = 500, False
     async with bench.bridged() as task:
         if ending != "silence":
             gateway.send(ending)

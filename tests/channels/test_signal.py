@@ -1,5 +1,6 @@
 """Signal: mentions, ids, styles, attachments, errors, and a stream that cannot replay."""
 
+import asyncio
 import json
 
 import msgspec
@@ -41,8 +42,8 @@ def test_the_daemons_address(keys, url):
     assert msgspec.convert(keys, plugin.settings).daemon_url == url
 
 
-def test_allowlists_take_openclaws_spellings():
-    settings = msgspec.convert({"allowFrom": [f"uuid:{UUID}", 1555, "*"]}, plugin.settings)
+def test_allowlists_take_ids_with_a_prefix():
+    settings = msgspec.convert({"allowFrom": [f"uuid:{UUID}", "+1555", "*"]}, plugin.settings)
     assert settings.allow_from == (UUID, "+1555", "*")
 
 
@@ -115,6 +116,21 @@ async def test_a_run_that_is_cut_short_leaves_its_messages_to_the_next(bench):
     bench.host.error = None
     async with bench.bridged():
         assert [message.text for message in bench.host.messages] == ["kept"]
+
+
+async def test_what_is_held_is_stored_before_the_bridge_is_given_up(bench):
+    tried, admit = asyncio.Event(), bench.host.admit
+
+    async def hang(received):
+        bench.host.admit = admit
+        tried.set()
+        await asyncio.Event().wait()
+
+    bench.host.admit = hang
+    async with bench.bridged():
+        await bench.simulator.deliver(bench.simulator.message("last"))
+        await tried.wait()
+    assert [message.text for message in bench.host.messages] == ["last"]
 
 
 async def test_an_unknown_account_does_not_listen_to_the_others(bench):

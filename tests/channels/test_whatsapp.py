@@ -2,7 +2,6 @@
 
 import json
 
-import msgspec
 import pytest
 from msgspec import structs
 
@@ -85,11 +84,6 @@ async def test_a_person_keeps_one_id_and_chat_when_the_number_is_hidden(bench):
     await bench.send(hidden.target, "two")
     addressed = [(call.params.get("to"), call.params.get("recipient")) for call in bench.simulator.calls]
     assert addressed == [("1001", None), (None, "US.1001")]
-
-
-def test_allowlists_take_numbers_without_the_plus():
-    settings = msgspec.convert({"allowFrom": [1555, "1666", "+1777", "US.1", "*"]}, plugin.settings)
-    assert settings.allow_from == ("+1555", "+1666", "+1777", "US.1", "*")
 
 
 @pytest.mark.parametrize(

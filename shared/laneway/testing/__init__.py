@@ -12,15 +12,18 @@ _EXPORTS = {
     "ApiCall": "simulator",
     "Bench": "bench",
     "Bubble": "simulator",
+    "DiscordSimulator": "platforms.discord",
     "Fault": "simulator",
     "ModelRun": "model",
     "ModelSimulator": "model",
     "Script": "model",
     "SharedFile": "simulator",
+    "SignalSimulator": "platforms.signal",
     "Simulator": "simulator",
     "SlackSimulator": "platforms.slack",
     "TelegramSimulator": "platforms.telegram",
     "Update": "simulator",
+    "WhatsAppSimulator": "platforms.whatsapp",
 }
 __all__ = list(_EXPORTS)
 

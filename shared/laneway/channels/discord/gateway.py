@@ -17,6 +17,7 @@ from laneway.channels.discord.events import Events
 from laneway.channels.discord.inbound import User
 from laneway.channels.outcomes import CredentialsRefused, NotNow
 from laneway.clock import now_ms
+from laneway.errors import StoreUnavailable
 
 _DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _RECONNECT, _INVALID_SESSION, _HELLO, _ACK = 0, 1, 2, 6, 7, 9, 10, 11
 _INTENTS = 1 << 0 | 1 << 9 | 1 << 12  # servers, their messages, direct messages
@@ -35,6 +36,7 @@ _DAY_MS = 86_400_000
 _IDENTIFIES_A_DAY = 1000
 _IDENTIFIES_SPARED = 50  # Discord resets the token of a bot that goes over, and other programs may share it
 _IDENTIFY_GAP_MS = 5000
+_RESUME_GAP_MS = 2000
 _HELLO_WITHIN_S = 20
 _LARGEST_FRAME = 32 << 20
 _MOST_WAITING = 10_000
@@ -127,6 +129,8 @@ class Connection:
                     task.result()
         except ConnectionClosed as closed:
             await self._closed(closed.rcvd.code if closed.rcvd else 1006)
+        except StoreUnavailable as error:  # the next run resumes, and is given again what was not stored
+            raise NotNow(str(error), cause="server", wait_ms=_RESUME_GAP_MS) from error
         except (TimeoutError, msgspec.DecodeError) as error:
             raise NotNow(f"Discord's Gateway does not answer rightly ({error!r})", cause="server") from None
         else:

@@ -63,7 +63,9 @@ class DiscordSettings(ChannelSettings, frozen=True, kw_only=True):
         own, every = self.guilds.get(guild), self.guilds.get("*")
         server = own or every
         if server is None or chat in self.groups or parent_chat in self.groups:
-            return super().group(chat, parent_chat, guild)
+            entry, listed = super().group(chat, parent_chat, guild)
+            shut_out = entry is None and self.guilds and self.group_policy != "open"
+            return Group(enabled=False) if shut_out else entry, listed
         channels = [server.channels[key] for key in (chat, parent_chat, "*") if key in server.channels]
         enabled = server.enabled and bool(channels or not server.channels)
         entry = merge_groups(

@@ -3,18 +3,20 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from urllib.parse import quote
 
 from laneway.channels.base import BridgeHost, Received
 from laneway.channels.outcomes import NotNow
 from laneway.channels.signal.inbound import Normalizer
 from laneway.channels.signal.rpc import status_error
-from laneway.errors import StoreUnavailable
+from laneway.errors import LanewayError, StoreUnavailable
 from laneway.http import Http, HttpError, Response, Stream
 from laneway.sse import EventSplitter
 
 _SILENCE_S = 50  # the daemon writes a comment every 15 s
 _RETRY_S = 0.25
+_LAST_CHANCE_S = 4  # ingress waits 5 s for a bridge to end
 _MOST_HELD = 10_000
 
 
@@ -34,22 +36,30 @@ class EventStream:
         reader.add_done_callback(lambda _: news.set())
         try:
             while self._held or not reader.done():
-                if not self._held:
+                await self._admit_held(host)
+                if not reader.done():
                     await news.wait()
                     news.clear()
-                    continue
-                try:
-                    await host.admit(self._held[0])
-                except StoreUnavailable:
-                    await asyncio.sleep(_RETRY_S)
-                else:
-                    self._held.popleft()
             reader.result()
         except HttpError as error:
             raise NotNow(f"signal-cli's event stream: {error}", cause="connect") from None
+        except asyncio.CancelledError:
+            reader.cancel()
+            with suppress(LanewayError, TimeoutError):  # the next owner will never see these
+                await asyncio.wait_for(self._admit_held(host), _LAST_CHANCE_S)
+            raise
         finally:
             reader.cancel()
             await asyncio.gather(reader, return_exceptions=True)
+
+    async def _admit_held(self, host: BridgeHost) -> None:
+        while self._held:
+            try:
+                await host.admit(self._held[0])
+            except StoreUnavailable:
+                await asyncio.sleep(_RETRY_S)
+            else:
+                self._held.popleft()
 
     async def _read(self, host: BridgeHost, news: asyncio.Event) -> None:
         splitter = EventSplitter()

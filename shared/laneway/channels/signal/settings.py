@@ -10,7 +10,7 @@ from laneway.config.channel import ChannelSettings
 
 
 def _bare(entries: tuple[Id, ...]) -> tuple[Id, ...]:
-    return tuple(f"+{entry}" if str(entry).isdecimal() else str(entry).removeprefix("uuid:") for entry in entries)
+    return tuple(str(entry).removeprefix("uuid:") for entry in entries)
 
 
 class SignalSettings(ChannelSettings, frozen=True, kw_only=True):
@@ -26,7 +26,7 @@ class SignalSettings(ChannelSettings, frozen=True, kw_only=True):
     """The daemon's port, where there is no `httpUrl`."""
 
     def __post_init__(self) -> None:
-        # OpenClaw writes ids as `uuid:<id>`, and JSON5 reads a number without quotes as an integer.
+        # OpenClaw writes ids as `uuid:<id>`.
         force_setattr(self, "allow_from", _bare(self.allow_from))
         if self.group_allow_from:
             force_setattr(self, "group_allow_from", _bare(self.group_allow_from))

@@ -231,7 +231,8 @@ class DiscordSimulator(Simulator):
                 return web.Response(status=204) if result is None else web.json_response(result)
 
             response = await self.serve(request, call, checked)
-            response.charset = None  # Discord names none, and its SDKs compare the whole header
+            if response.charset:
+                response.charset = None  # Discord names none, and its SDKs compare the whole header
             if call.action in ("send", "edit", "upload") and (window := self._windows.get((chat, 5, 5))):
                 response.headers["X-RateLimit-Bucket"] = "messages"
                 response.headers["X-RateLimit-Limit"] = "5"

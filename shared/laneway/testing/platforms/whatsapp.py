@@ -218,4 +218,6 @@ class WhatsAppSimulator(Simulator):
         else:
             quoted = params.get("context", {}).get("message_id", "")
             self.show(call.chat, Bubble(message_id, read_whatsapp(text).text, text, reply_to=quoted, file=file))
-        return {"messaging_product": "whatsapp", "messages": [{"id": message_id}]}
+        given = params.get("to") or params["recipient"]
+        contact = {"input": given, "wa_id" if "to" in params else "user_id": given}
+        return {"messaging_product": "whatsapp", "contacts": [contact], "messages": [{"id": message_id}]}
