@@ -18,6 +18,7 @@ every_channel = pytest.mark.parametrize("channel", CHANNELS)
         ("今天的天气很好我们出去走走吧。" + "好" * 20, "今天的天气很好我们出去走走吧。", "sentence"),
         ("one two three four five six seven eight", "one two three four five six", "space"),
         ("hi\n\none two three four five six seven", "hi\n\none two three four five", "space"),
+        ("one two three\n\n## Next\n\nfour five six", "one two three", "paragraph"),
         ("see " + "u" * 29, "see", "space"),
         ("see " + "u" * 40, "see " + "u" * 26, "hard"),
     ],

@@ -10,7 +10,7 @@ import pytest
 from laneway.config.channel import ChannelSettings, Markdown, Streaming
 from laneway.errors import ConfigError
 from laneway.formatting import formatter_for
-from laneway.markdown import Span, plain_text
+from laneway.markdown import IR, Span, plain_text
 from laneway.outgoing import Rendered
 from laneway.plugins import Plugins
 
@@ -38,7 +38,7 @@ def test_settings():
 def test_transforms_run_before_chunking_and_may_add_spans_in_any_order():
     plugins = Plugins.load()
     plugins.register_ir_transform(lambda ir: ir.edit([(0, 0, "Note: ")]))
-    plugins.register_ir_transform(lambda ir: type(ir)(ir.text, [*ir.spans, Span(0, 8, "italic")]), "telegram")
+    plugins.register_ir_transform(lambda ir: IR(ir.text, [*ir.spans, Span(0, 8, "italic")]), "telegram")
     assert texts(plugins, "telegram", "**abcd**") == ["<i>Note: <b>ab</b></i><b>cd</b>"]
     assert texts(plugins, "slack", "**abcd**", limit=8) == ["Note:", "*abcd*"]
 

@@ -1,4 +1,8 @@
-"""Lays pyromark's events out as an IR. Every reply passes through this loop, so it keeps its state in locals."""
+"""Lays pyromark's events out as an IR.
+
+Most of a reply's formatting time is spent in `build`. It is one loop with its state in locals, and the commonest events
+come first, because a call for each event would cost more than the work.
+"""
 
 import re
 from collections.abc import Iterator
@@ -12,27 +16,30 @@ LINK_SCHEMES = r"(?:https?://|mailto:|tel:)"
 _STYLES: dict[str, Kind] = {"Strong": "bold", "Emphasis": "italic", "Strikethrough": "strikethrough"}
 _is_target = re.compile(LINK_SCHEMES + r"[^\0-\x20/][^\0-\x1f]*", re.IGNORECASE).fullmatch
 _language = re.compile(r"[A-Za-z0-9_+#.-]{1,64}(?![A-Za-z0-9_+#.-])").match
+_END_OF_CELL = {"End": "TableCell"}
 _MAX_INDENT = 8
 """Deeper lists are indented no further, which keeps the text linear in the source."""
 
 
 def build(events: Iterator[Any], tables: Tables) -> IR:
-    """Reads to the end of the document, or of the table cell that it was called for."""
+    """The IR of a document, or of one table cell."""
     parts: list[str] = []
     size = 0
-    spans: list[Any] = []  # a span's place is taken when it opens, so the list needs no sorting
-    opened: list[tuple[int, int, Kind, str] | None] = []  # None for a tag that adds nothing to those around it
+    spans: list[Span] = []  # each is added when it opens, so they need no sorting
+    opened: list[Span | None] = []  # None for a tag that adds nothing to those around it
     active: set[str] = set()
+    in_link = False
     numbers: list[int | None] = []  # the next number of each open list; None for bullets
     indent = ""
     # Line ends are written as soon as a block closes: `ended` of them stand before `fresh`, where a block may begin.
     fresh, ended = 0, 2
     bullet = False  # whether `fresh` lies after an item's bullet, not at the start of a line
-    kind: Kind
+    span: Span | None
 
     for event in events:
         if "Text" in event:
             text = event["Text"]
+
         elif "Start" in event:
             tag = event["Start"]
             if tag == "Paragraph":
@@ -40,8 +47,7 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
                     continue
                 text = indent
             elif tag == "Item":
-                number = numbers[-1]
-                if number is None:
+                if (number := numbers[-1]) is None:
                     text = "• "
                 else:
                     text, numbers[-1] = f"{number}. ", number + 1
@@ -49,23 +55,18 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
                     text = indent[2:] + text
                 fresh, ended, bullet = size + len(text), 0, True
             else:
-                value = text = ""
-                if tag.__class__ is str and tag in _STYLES:
-                    kind = _STYLES[tag]
+                if tag.__class__ is str and tag != "HtmlBlock":
+                    span = Span(size, size, _STYLES[tag])
                 elif "Link" in tag or "Image" in tag:
-                    kind, link = ("link", tag["Link"]) if "Link" in tag else ("media", tag["Image"])
-                    value = "mailto:" + link["dest_url"] if link["link_type"] == "Email" else link["dest_url"]
-                    if link["link_type"] == "Autolink" and ("|" in value or not _is_target(value)):
-                        # Text after all, such as `<std::vector>`, or a Slack token, which is read later.
-                        parts.append(f"<{value}>")
-                        size += len(value) + 2
-                        while "End" not in next(events):
-                            pass
+                    span, text = _link(tag, size, events)
+                    if text:
+                        parts.append(text)
+                        size += len(text)
                         continue
-                    if "link" in active or "media" in active or not _is_target(value):
+                    if in_link or not span:
                         opened.append(None)
                         continue
-                    value = value.replace(" ", "%20")
+                    in_link = True
                 else:
                     if size != fresh or (bullet and "List" not in tag and "Heading" not in tag):
                         parts.append("\n")
@@ -74,66 +75,54 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
                     if "List" in tag:
                         numbers.append(tag["List"])
                         indent = "  " * min(len(numbers), _MAX_INDENT)
-                        continue
-                    if "CodeBlock" in tag:
-                        kind, info = "code_block", tag["CodeBlock"]
-                        if info != "Indented" and (language := _language(info["Fenced"])):
-                            value = language[0]
-                    elif "Heading" in tag:
-                        kind = "bold"
-                    elif "BlockQuote" in tag:
-                        kind = "blockquote"
                     elif "Table" in tag:
                         table = _table(events, tag["Table"], tables)
                         spans += [Span(s.start + size, s.end + size, s.kind, s.value) for s in table.spans]
                         parts += table.text, "\n" if tables == "code" else "\n\n"
                         size += len(table.text) + len(parts[-1])
-                        fresh, ended = size, 2
+                        fresh, ended, bullet = size, 2, False
+                    if not (span := _block(tag, size)):
                         continue
-                    else:
-                        continue
-                if kind in active:
+                if span.kind in active:
                     opened.append(None)
                 else:
-                    active.add(kind)
-                    opened.append((len(spans), size, kind, value))
-                    spans.append(None)
+                    active.add(span.kind)
+                    opened.append(span)
+                    spans.append(span)
                 continue
+
         elif "End" in event:
             tag = event["End"]
             if tag == "Paragraph":
                 wanted = 2
             elif tag == "Item":
                 wanted = 1
-            elif tag == "TableCell":
-                break
             elif tag == "HtmlBlock":
                 wanted = 2
                 if parts[-1].endswith("\n"):
                     fresh, ended, bullet = size, 1, False
-            elif tag.__class__ is dict and "List" in tag:
+            elif "List" in tag:
                 numbers.pop()
                 indent = "  " * min(len(numbers), _MAX_INDENT)
                 wanted = 1 if numbers else 2
             else:
-                entry = opened.pop()
-                if entry:
-                    place, start, kind, value = entry
-                    active.remove(kind)
-                    end = size
-                    if kind == "code_block":
-                        if start < size:
-                            if not parts[-1].endswith("\n"):
-                                parts.append("\n")
-                                end = size = size + 1
-                            fresh, ended, bullet = size, 1, False
-                    elif kind == "blockquote":
-                        end = max([size - ended, *(span.end for span in spans[place + 1 :] if span)])
-                    elif value and start == size:  # a link without a label shows its target
-                        parts.append(value)
-                        end = size = size + len(value)
-                    if start < end:
-                        spans[place] = Span(start, end, kind, value)
+                if span := opened.pop():
+                    active.remove(span.kind)
+                    if tag == "Link" or tag == "Image":
+                        in_link = False
+                        if span.start == size:  # without a label it shows its target
+                            parts.append(span.value)
+                            size += len(span.value)
+                    span.end = size
+                    if tag == "CodeBlock" and span.start < size:
+                        if not parts[-1].endswith("\n"):
+                            parts.append("\n")
+                            span.end = size = size + 1
+                        fresh, ended, bullet = size, 1, False
+                    elif span.kind == "blockquote":
+                        span.end = max(size - ended, 0 if spans[-1] is span else spans[-1].end)
+                    if span.start >= span.end:
+                        spans.pop()
                 if tag.__class__ is str and tag != "CodeBlock":
                     continue
                 wanted = 1 if numbers else 2
@@ -143,15 +132,16 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
                 continue
             text = "\n" * (wanted - ended)
             fresh, ended, bullet = size + len(text), wanted, False
+
         elif "Code" in event:
             text = event["Code"]
-            if "link" not in active and "media" not in active:  # Telegram would drop one of the two
+            if not in_link:  # Telegram would drop one of the two
                 spans.append(Span(size, size + len(text), "code"))
         elif event == "Rule":
             text = "───\n\n" if size == fresh else "\n───\n\n"
             fresh, ended, bullet = size + len(text), 2, False
         elif event.__class__ is str:
-            text = " " if "link" in active or "media" in active else "\n" + indent
+            text = " " if in_link else "\n" + indent
         elif "TaskListMarker" in event:
             text = "☑ " if event["TaskListMarker"] else "☐ "
             fresh = size + 2
@@ -160,21 +150,39 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
         parts.append(text)
         size += len(text)
 
-    text = "".join(parts)
-    found = list(filter(None, spans))
-    if size == fresh:
-        text = text[: max(size - ended, found[-1].end if found else 0)]
-    return IR(text, found)
+    end = max(size - ended, spans[-1].end if spans else 0) if size == fresh else size
+    return IR("".join(parts)[:end], spans)
+
+
+def _link(tag: dict[str, Any], at: int, events: Iterator[Any]) -> tuple[Span | None, str]:
+    """The span, if the target is one that may be linked. Or the text of something that only looks like an autolink."""
+    link = tag.get("Link") or tag["Image"]
+    target = "mailto:" + link["dest_url"] if link["link_type"] == "Email" else link["dest_url"]
+    allowed = _is_target(target)
+    if link["link_type"] == "Autolink" and ("|" in target or not allowed):
+        while "End" not in next(events):
+            pass
+        return None, f"<{target}>"  # such as `<std::vector>`, or a Slack token, which is read later
+    return Span(at, at, "link" if "Link" in tag else "media", target.replace(" ", "%20")) if allowed else None, ""
+
+
+def _block(tag: Any, at: int) -> Span | None:
+    if "CodeBlock" in tag:
+        language = tag["CodeBlock"] != "Indented" and _language(tag["CodeBlock"]["Fenced"])
+        return Span(at, at, "code_block", language[0] if language else "")
+    if "Heading" in tag:
+        return Span(at, at, "bold")
+    return Span(at, at, "blockquote") if "BlockQuote" in tag else None
 
 
 def _table(events: Iterator[Any], alignments: tuple[str, ...], tables: Tables) -> IR:
-    rows: list[list[IR]] = []
-    for event in events:
-        tag = event.get("Start")
-        if tag == "TableCell":
-            rows[-1].append(build(events, tables))
-        elif tag:
-            rows.append([])
-        elif event["End"] == "Table":
-            break
+    rows = []
+    while "Start" in next(events):
+        cells = []
+        while "Start" in next(events):
+            cell = []
+            while (event := next(events)) != _END_OF_CELL:
+                cell.append(event)
+            cells.append(IR(cell[0]["Text"]) if len(cell) == 1 and "Text" in cell[0] else build(iter(cell), tables))
+        rows.append(cells)
     return as_code(rows, alignments) if tables == "code" else as_bullets(rows)

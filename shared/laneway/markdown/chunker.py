@@ -13,8 +13,8 @@ Weigh = Callable[[IR], tuple[Rendered, float]]
 
 _FULL = 0.9
 """A window that would carry this load is not worth widening."""
-_BRIMFUL = 0.99
-"""The same where a word is cut, which a little more room might avoid."""
+_BRIMFUL = 0.97
+"""The same where a sentence or a word is cut, which a little more room might avoid."""
 _KEPT_WHOLE = frozenset({"code_block", "code", "link", "media", "mention"})
 _INK = re.compile(f"[^{BLANK}]")
 _GAP = re.compile(r"[ \t\n]*\n|[ \t\u3000]*")
@@ -70,6 +70,10 @@ class Chunker:
         span = self._around(at)
         return span if span and span.kind == "code_block" else None
 
+    def _is_bold(self, start: int, end: int) -> bool:
+        first = bisect_left(self._starts, start)
+        return Span(start, end, "bold") in self._spans[first : first + 1]
+
     def _ceiling(self) -> int:
         """No chunk from here can reach further than this."""
         text, start = self._text, self._start
@@ -98,7 +102,7 @@ class Chunker:
                 high = end - 1
             else:
                 best, low, self._guess = (end, cut, message), window, max(room, 1)
-                if load >= _BRIMFUL if cut == "hard" else window - start >= room * _FULL:
+                if load >= _BRIMFUL if cut in ("space", "hard") else window - start >= room * _FULL:
                     break
             tries += 1
             # Load is seldom far from proportional to length. Where it is, halving bounds the search.
@@ -125,12 +129,15 @@ class Chunker:
         end, cut = find_break(text, start, last)
         if end <= self._ink:  # a chunk of nothing but indentation would be dropped
             return grapheme_start(text, start, stop), "hard"
+        floor = max(self._ink + 1, start + (stop - start) * MIN_FILL)
         span = self._around(end)
         if span is None or span.start == end:
-            return end, cut
+            line = text.rfind("\n", start, end) + 1
+            is_heading = cut == "paragraph" and line >= floor and self._is_bold(line, end)
+            return line if is_heading else end, cut  # a heading goes with what follows it
         if span.kind == "code_block" and end < stop and text[end].isspace():
             end += 1
-        early = span.start > self._ink and (span.kind == "mention" or span.start - start >= (stop - start) * MIN_FILL)
+        early = span.start >= floor or (span.kind == "mention" and span.start > self._ink)
         if early and end < span.end and span.end - span.start <= self._max_chars:
             return span.start, "paragraph" if span.kind == "code_block" else "space"
         return end, cut

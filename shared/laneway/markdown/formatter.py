@@ -87,14 +87,12 @@ class Formatter:
         return message, load
 
     def _lighten(self, ir: IR) -> IR:
-        """A link or a fence is reopened in every chunk. One too heavy for that is spelled out, or loses its language."""
-        heavy = {
-            span
-            for span in ir.spans
-            if len(span.value) * 32 > self.limit  # shorter ones are light even if every character is escaped
-            and self._weigh(IR("x", [Span(0, 1, span.kind, span.value)]))[1] > _MAX_OVERHEAD
-        }
-        if not heavy:
-            return ir
-        spans = [Span(s.start, s.end, s.kind) if s.kind == "code_block" and s in heavy else s for s in ir.spans]
-        return spell_out_links(IR(ir.text, spans), heavy.__contains__)
+        """A link or a fence is reopened in every chunk. If too heavy for that, it is spelled out or loses its language."""
+
+        def is_heavy(span: Span) -> bool:
+            if len(span.value) * 32 <= self.limit:  # light even if every character is escaped
+                return False
+            return self._weigh(IR("x", [Span(0, 1, span.kind, span.value)]))[1] > _MAX_OVERHEAD
+
+        spans = [Span(s.start, s.end, s.kind) if s.kind == "code_block" and is_heavy(s) else s for s in ir.spans]
+        return spell_out_links(IR(ir.text, spans), is_heavy)

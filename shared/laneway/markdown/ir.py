@@ -24,7 +24,7 @@ Edit = tuple[int, int, str]
 """Start, end, and the text to put in that place."""
 
 
-class Span(Struct, frozen=True, gc=False):
+class Span(Struct, gc=False):
     """`IR.text[start:end]`. Offsets index the Python string; `IR.utf16_spans` converts them."""
 
     start: int

@@ -21,31 +21,21 @@ _INKED_LINE = re.compile(r"\S(?:.*\S)?")
 
 def weave(text: str, tags: Iterable[Tag], escape: Callable[[str], str]) -> str:
     """Writes tags, nested and ordered like spans, into the text. All the text is escaped in one call."""
-    pieces: list[str] = []
-    marks: list[str] = []
-    closing: list[tuple[int, str]] = []
-    at = 0
-    for start, end, before, after in tags:
-        while closing and closing[-1][0] <= start:
-            stop, mark = closing.pop()
-            pieces.append(text[at:stop])
-            marks.append(mark)
+    parts: list[str] = []  # text and markup by turns
+    outer: list[tuple[int, str]] = []
+    at, stop, closing = 0, len(text) + 1, ""  # where the innermost open tag ends, and with what
+    for start, end, before, after in (*tags, (len(text), 0, "", None)):
+        while stop <= start:
+            parts += text[at:stop], closing
             at = stop
-        pieces.append(text[at:start])
-        marks.append(before)
+            stop, closing = outer.pop()
+        parts += text[at:start], before
         if after is None:
             at = end
         else:
-            at = start
-            closing.append((end, after))
-    for stop, mark in reversed(closing):
-        pieces.append(text[at:stop])
-        marks.append(mark)
-        at = stop
-    pieces.append(text[at:])
-    parts = pieces + marks
-    parts[::2] = escape(SEAM.join(pieces)).split(SEAM)
-    parts[1::2] = marks
+            outer.append((stop, closing))
+            at, stop, closing = start, end, after
+    parts[::2] = escape(SEAM.join(parts[::2])).split(SEAM)
     return "".join(parts)
 
 
@@ -74,7 +64,7 @@ class Markers:
 
     def __call__(self, ir: IR) -> Rendered:
         text = ir.text
-        tags: list[Tag] = [(start, start, "> ", None) for start, _ in quoted_lines(ir)]
+        tags: list[Tag] = [(start, start, "> ", None) for start in quoted_lines(ir)]
         used: set[str] = set()
         starts: set[int] = set()
         ends: set[int] = set()

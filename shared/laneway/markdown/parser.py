@@ -1,16 +1,14 @@
 """Markdown to IR: CommonMark with GFM's tables, strikethrough and task lists, and what chat adds to it."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
-from functools import cache
 from typing import Any
 
 from pyromark import Markdown, Options
 
 from laneway.codec import mend
 from laneway.markdown.builder import LINK_SCHEMES, build
-from laneway.markdown.ir import BLANK, CODE, IR, LINKS, Edit, Span, splice
+from laneway.markdown.ir import BLANK, CODE, IR, LINKS, Span
 from laneway.markdown.tables import Tables
 
 _OPTIONS = Options.ENABLE_STRIKETHROUGH | Options.ENABLE_TASKLISTS
@@ -21,7 +19,8 @@ _GLUE = "\ufdd0"
 
 _URL = re.compile(r"://[^\s<>]+")
 _BEFORE_UNDERSCORES = re.compile(r"(?<=[/=.-])(?=_++[^\W_])")
-_DELIMITERS = re.compile(r"(?<=[^\s*~_\\])(?:\*++|~~)(?=[^\s*~_])")
+_CJK = "[\u1100-\u11ff\u2e80-\ua4cf\uac00-\ud7af\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U00020000-\U0003ffff]"
+_CJK_DELIMITERS = re.compile(rf"[*~](?:(?<={_CJK}.)|(?<=[^*~_\\].)(?=[*~]*+{_CJK}))(?:(?<=\*)\**+|(?<=~)~)(?=[^\s*~_])")
 _TOKEN = re.compile(
     r"<(?:(?:@!?|#)(?P<id>[A-Z0-9]{1,32})(?:\|[^<>\n]{0,80})?"
     rf"|(?P<target>{LINK_SCHEMES}[^\s<>|]+)\|(?P<label>[^<>\n]+))>"
@@ -50,9 +49,10 @@ def _parse(markdown: str, spoilers: bool, tables: Tables) -> IR:
     parser = _WITH_TABLES if has_table and not _drops_cells(source) else _WITHOUT_TABLES
     if "/_" in source:  # `https://example.com/__init__.py` holds no emphasis
         source = _URL.sub(lambda url: _BEFORE_UNDERSCORES.sub(_GLUE, url[0]), source)
-    ir = build(parser.events(source) if source is markdown else _unglued(parser.events(source)), tables)
-    if not source.isascii() and ("*" in ir.text or "~~" in ir.text) and (glue := _cjk_glue(source)):
-        ir = build(_unglued(parser.events(splice(source, glue))), tables)
+    if not source.isascii():
+        source = _CJK_DELIMITERS.sub(_glue_cjk, source)
+    events = parser.events(source)
+    ir = build(map(_unglue, events) if len(source) > len(markdown) else events, tables)
     if "<" in ir.text and _TOKEN.search(ir.text):
         ir = _read_tokens(ir)
     if spoilers and "||" in ir.text and "||" in source:  # `\|\|` alone is no spoiler
@@ -63,15 +63,16 @@ def _parse(markdown: str, spoilers: bool, tables: Tables) -> IR:
 
 def _drops_cells(source: str) -> bool:
     """Whether a row has more cells than its header. GFM drops those, so such tables are left as they were written."""
-    rows = [line.strip(" >").removeprefix("|").removesuffix("|") for line in source.split("\n")]
     width = 0
-    for row in rows:
+    for line in source.split("\n"):
+        if "|" not in line:
+            width = width if line.strip(" >") else 0
+            continue
+        row = line.strip(" >").removeprefix("|").removesuffix("|")
         cells = row.count("|") - row.count("\\|") + 1
-        if not row:
-            width = 0
-        elif not width:
-            width = cells if "-" in row and not row.strip("|-: \t") else 0
-        elif cells > width:
+        if not width and "-" in row and not row.strip("|-: \t"):
+            width = cells
+        elif cells > width > 0:
             break
     else:
         return False
@@ -86,29 +87,19 @@ def _drops_cells(source: str) -> bool:
     return False
 
 
-@cache
-def _is_cjk(character: str) -> bool:
-    return unicodedata.east_asian_width(character) in ("W", "F", "H") and unicodedata.category(character) != "So"
-
-
-def _cjk_glue(source: str) -> list[Edit]:
+def _glue_cjk(run: re.Match[str]) -> str:
     """CommonMark wants a space beside `**` that touches punctuation, but Chinese and Japanese have no spaces."""
-    edits = []
-    for run in _DELIMITERS.finditer(source):
-        before, after = source[run.start() - 1], source[run.end()]
-        if before.isalnum() != after.isalnum() and (_is_cjk(before) or _is_cjk(after)):
-            at = run.end() if before.isalnum() else run.start()
-            edits.append((at, at, _GLUE))
-    return edits
+    before, after = run.string[run.start() - 1], run.string[run.end()]
+    if before.isalnum() == after.isalnum() or before.isspace():
+        return run[0]
+    return run[0] + _GLUE if before.isalnum() else _GLUE + run[0]
 
 
-def _unglued(events: Iterator[Any]) -> Iterator[Any]:
-    def unglue(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: unglue(item) for key, item in value.items()}
-        return value.replace(_GLUE, "") if isinstance(value, str) else value
-
-    return map(unglue, events)
+def _unglue(event: Any) -> Any:
+    if event.__class__ is dict:
+        for key, value in event.items():
+            event[key] = value.replace(_GLUE, "") if value.__class__ is str else _unglue(value)
+    return event
 
 
 def _read_tokens(ir: IR) -> IR:

@@ -1,13 +1,11 @@
 """What stands in for links and quotes where there is no markup for them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
-from laneway.markdown.ir import IR, LINKS, Edit, Span, splice
+from laneway.markdown.ir import CODE, IR, LINKS, Edit, Span, splice
 from laneway.outgoing import Rendered
 
-_LINE = re.compile(r"^.*$", re.MULTILINE)
-_CODE_BLOCK = frozenset({"code_block"})
 _PREFIX = re.compile(r"(?:https?://|mailto:|tel:)?(?:www\.)?", re.IGNORECASE)
 
 
@@ -24,25 +22,36 @@ def _target(text: str, link: Span) -> Edit:
 
 def spell_out_links(ir: IR, which: Callable[[Span], bool] = lambda link: True) -> IR:
     """Turns links into `label (target)`. Done before chunking, this lets a target be cut like other text."""
-    links = dict.fromkeys(span for span in ir.spans if span.kind in LINKS and which(span))
-    if not links:
-        return ir
-    return IR(ir.text, [span for span in ir.spans if span not in links]).edit([_target(ir.text, s) for s in links])
+    kept, edits = [], []
+    for span in ir.spans:
+        if span.kind in LINKS and which(span):
+            edits.append(_target(ir.text, span))
+        else:
+            kept.append(span)
+    return IR(ir.text, kept).edit(edits)
 
 
-def quoted_lines(ir: IR) -> Iterator[tuple[int, int]]:
-    """The lines that a `>` belongs before. Code has none, so that it can be copied."""
-    quotes = [span for span in ir.spans if span.kind == "blockquote"]
-    if quotes:
-        in_code = ir.within(_CODE_BLOCK)
-        for quote in quotes:
-            for line in _LINE.finditer(ir.text, quote.start, quote.end):
-                if line.start() < quote.end and not in_code(line.start(), line.end() + 1):
-                    yield line.span()
+def quoted_lines(ir: IR) -> list[int]:
+    """The start of each line that a `>` belongs before. Code has none, so that it can be copied."""
+    starts: list[int] = []
+    code: list[Span] = []
+    quote_end = 0
+    for span in ir.spans:
+        if span.kind == "blockquote":
+            at, quote_end = span.start, span.end
+            while at < quote_end:
+                starts.append(at)
+                at = ir.text.find("\n", at, quote_end) + 1 or quote_end
+        elif span.kind == "code_block" and span.start < quote_end:
+            code.append(span)
+    if not code:
+        return starts
+    in_code = IR(ir.text, code).within(CODE)
+    return [at for at in starts if not in_code(at, at + 1)]
 
 
 def quote_marks(ir: IR) -> list[Edit]:
-    return [(start, start, "> ") for start, _ in quoted_lines(ir)]
+    return [(start, start, "> ") for start in quoted_lines(ir)]
 
 
 def plain_text(ir: IR) -> str:

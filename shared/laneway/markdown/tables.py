@@ -12,9 +12,10 @@ MAX_COLUMN_WIDTH = 120
 """A wider cell is not matched by padding, nor a wider header repeated: either would cost its width in every row."""
 
 
+_PADDINGS = {"Right": str.rjust, "Center": str.center}
+
+
 def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
     from wcwidth import wcswidth  # its tables are large, and most replies never need them
 
     width: int = wcswidth(text)
@@ -24,17 +25,14 @@ def _width(text: str) -> int:
 def as_code(rows: Sequence[Sequence[IR]], alignments: Sequence[str]) -> IR:
     columns = []
     for cells, alignment in zip(zip(*rows, strict=True), alignments, strict=True):
-        texts = [plain_text(cell).replace("\t", " ") for cell in cells]
-        widths = [_width(text) for text in texts]
+        texts = [plain_text(cell) if cell.spans else cell.text for cell in cells]
+        widths = [len(text) if text.isascii() else _width(text) for text in texts]
         full = max(3, min(max(widths), MAX_COLUMN_WIDTH))
-        column = []
-        for text, width in zip(texts, widths, strict=True):
-            spare = full - width
-            left = spare if alignment == "Right" else spare // 2 if alignment == "Center" else 0
-            column.append(" " * left + text + " " * (spare - left))
+        pad = _PADDINGS.get(alignment, str.ljust)
+        column = [pad(text, full - width + len(text)) for text, width in zip(texts, widths, strict=True)]
         column.insert(1, "-" * full)
         columns.append(column)
-    text = "".join([f"| {' | '.join(line)} |\n" for line in zip(*columns, strict=True)])
+    text = "".join([f"| {' | '.join(line)} |\n" for line in zip(*columns, strict=True)]).replace("\t", " ")
     return IR(text, [Span(0, len(text), "code_block")])
 
 

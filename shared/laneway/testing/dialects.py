@@ -50,8 +50,7 @@ _HTML_KINDS = {
     **dict.fromkeys(("i", "em"), "italic"),
     **dict.fromkeys(("u", "ins"), "underline"),
     **dict.fromkeys(("s", "strike", "del"), "strikethrough"),
-    **{"a": "link", "code": "code", "pre": "code_block", "blockquote": "blockquote", "tg-spoiler": "spoiler"},
-}
+} | {"a": "link", "code": "code", "pre": "code_block", "blockquote": "blockquote", "tg-spoiler": "spoiler"}
 
 
 def _within(text: str, length: int, limit: int) -> str:

@@ -27,7 +27,7 @@ _TAGS = {
 }
 # Extensions that are also top-level domains, and far more often a file than a site.
 _EXTENSION = re.compile(r"\.(?:md|py|sh|rs|pl|cc|mk|tf|zip)(?![\w/@-]|\.\w)")
-_FILE_STEM = re.compile(r"""[(\["'“‘]*+(?!www\.)([\w./~-]*\w)""")
+_FILE_STEM = re.compile(r"""[(\["'“‘]*+(?!www\.|[\w-]++\.[\w.-]++/)([\w./~-]*\w)""")
 _MAX_STEM = 200
 
 
@@ -66,7 +66,7 @@ def _file_names_as_code(ir: IR) -> IR:
 
 
 def _strain(ir: IR, message: Rendered) -> float:
-    if len(message.text) < MAX_LENGTH // 2 > len(message.plain):
+    if max(len(message.text), len(message.plain)) < MAX_LENGTH // 2:
         return 0  # too short to reach any of these limits, whatever it holds
     entity_bytes = utf8_bytes("".join([span.value for span in ir.spans])) + _BYTES_PER_ENTITY * len(ir.spans)
     return max(
