@@ -17,6 +17,11 @@ class EventSplitter:
         self._after_cr = False
 
     def feed(self, chunk: bytes) -> list[bytes]:
+        if not (self._open or self._data) and chunk[:6] == b"data: " and chunk[-2:] == b"\n\n":
+            events = chunk[6:-2].split(b"\n\ndata: ")
+            if chunk.count(b"\n") == 2 * len(events) and b"\r" not in chunk:  # the usual read: whole one-line events
+                self._after_cr, self._size = False, 0
+                return events
         if self._after_cr:
             chunk = chunk.removeprefix(b"\n")
         self._after_cr = chunk.endswith(b"\r")
