@@ -189,6 +189,12 @@ async def test_a_model_that_cannot_think_still_answers(chat_with, model):
     assert (await (await chat_with(thinkingDefault="high")).send("go")).text == "ok"
 
 
+async def test_a_model_that_refuses_to_think_with_tools_is_told_not_to(chat_with, model):
+    refusal = Script(status=400, error_message="Function tools with reasoning_effort are not supported")
+    model.script = lambda run: Script("ok") if run.body.get("reasoning_effort") == "none" else refusal
+    assert (await (await chat_with(tools={"allow": ["sessions_spawn"]})).send("go")).text == "ok"
+
+
 async def test_images_of_this_turn_are_shown_and_the_rest_described(chat_with, model, api):
     chat = await chat_with(api)
     await chat.send("see", files=[File("a.jpg", PNG), File("b.pdf", b"%PDF"), File("c.svg", b"<svg/>")])

@@ -95,6 +95,15 @@ def test_agrees_with_the_anthropic_sdk(script, newline, random):
         assert reader.replay()["content"][0] == theirs.content[0].to_dict()
 
 
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(st.lists(st.lists(st.sampled_from([b"data: a\n\n", b"data: ", b"b", b"\n", b"\r", b"id: 1\n"])).map(b"".join)))
+def test_events_are_the_same_however_the_stream_is_cut(reads):
+    whole, bytewise = EventSplitter(), EventSplitter()
+    assert [event for chunk in reads if chunk for event in whole.feed(chunk)] == [
+        event for byte in b"".join(reads) for event in bytewise.feed(bytes([byte]))
+    ]
+
+
 def fed(*chunks):
     reader = OpenAiReader(MODEL, keep=True)
     return reader, reader.feed([json.dumps(chunk).encode() for chunk in chunks])

@@ -7,10 +7,10 @@ import msgspec
 import pytest
 
 from laneway import File, LanewayError, TextEnd, ToolStep
-from laneway.errors import ConfigError
+from laneway.errors import ConfigError, StoreUnavailable
 from laneway.testing import AgentChat, Script
 from laneway.tools import ToolContext, ToolError, function_tool
-from tests.agents.scripts import in_order, using
+from tests.agents.scripts import calling, in_order, result, using
 
 
 def add(a: int, b: int = 1) -> dict:
@@ -107,6 +107,20 @@ async def test_failures_go_to_the_model_without_internals(chat_with, model, api)
     reply = await (await chat_with(api, functions=[hang], tools={"timeoutSeconds": 0.05})).send("go")
     release.set()
     assert "no result in 0.05 s" in reply.text
+
+
+async def test_a_store_that_is_away_is_no_result(chat_with, model):
+    async def delegate() -> str:
+        raise StoreUnavailable
+
+    model.script = using(("delegate", {}))
+    with pytest.raises(StoreUnavailable):
+        await (await chat_with(functions=[delegate])).send("go")
+
+
+async def test_a_rerun_whose_tools_are_gone_still_has_their_results(chat_with, model, api):
+    model.script = using()
+    assert (await (await chat_with(api)).send("go", resumed=[calling("a", text="Wait."), result("a")])).text == "found"
 
 
 async def test_the_last_step_must_answer(chat_with, model, api):

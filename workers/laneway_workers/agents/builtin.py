@@ -119,6 +119,8 @@ class ModelAgent:
         thinking = turn.options.thinking or entry.thinking_default
         if thinking == "off" and not spec.reasoning:
             thinking = None
+        # Some models refuse any level, some cannot stop thinking, and some take tools only with thinking off.
+        plainer = [level for level in (None, "off") if level != thinking]
 
         tokens = spec.context_window - min(spec.max_tokens or _ANSWER_TOKENS, spec.context_window // 2)
         tokens = min(tokens, entry.context_tokens or tokens) - IMAGE_TOKENS * len(images)
@@ -132,8 +134,8 @@ class ModelAgent:
                 prompt = Prompt(system, shown, current, images, tools, must_answer, thinking, turn.session_id)
                 return await self._client.open(model, prompt)
             except ModelError as error:
-                if error.remedy is Remedy.DROP_THINKING and thinking:
-                    thinking = None
+                if error.remedy is Remedy.OTHER_THINKING and plainer:
+                    thinking = plainer.pop(0)
                 elif error.remedy is Remedy.SHORTEN and halvings < _MAX_HALVINGS:
                     room, halvings = sum(map(size, shown)) // 2, halvings + 1
                 else:

@@ -35,12 +35,12 @@ _APIS = {
 class Call:
     """A response on its way. Whoever gets one closes it."""
 
-    __slots__ = ("_over", "_provider", "_splitter", "_stream", "reader")
+    __slots__ = ("_begun", "_over", "_provider", "_splitter", "_stream", "reader")
 
     def __init__(self, provider: Endpoint, stream: Stream, reader: Reader) -> None:
         self._provider, self._stream, self.reader = provider, stream, reader
         self._splitter = EventSplitter()
-        self._over = False
+        self._begun = self._over = False
 
     async def read(self) -> list[Event]:
         """The next text and reasoning, or nothing once the answer is whole. Raises `ModelError`."""
@@ -48,8 +48,13 @@ class Call:
         try:
             while not (self._over or reader.ended or reader.error):
                 chunk = await anext(self._stream, None)
-                self._over = chunk is None
-                if events := reader.feed(self._splitter.end() if chunk is None else self._splitter.feed(chunk)):
+                if chunk is None:
+                    data, self._over = self._splitter.end(), True
+                elif not self._begun and chunk.startswith(b"{"):  # the server ignored `stream`
+                    data, self._over = [chunk + await self._stream.read()], True
+                else:
+                    data, self._begun = self._splitter.feed(chunk), True
+                if events := reader.feed(data):
                     return events
         except HttpError as error:
             if not reader.finished:  # else only the usage is lost
@@ -68,14 +73,6 @@ class Call:
                     await anext(self._stream, None)
         self._over = True
         return []
-
-    async def read_whole(self) -> list[Event]:
-        """For a server that ignored `stream` and sent one JSON document."""
-        self._over = True
-        try:
-            return self.reader.feed([await self._stream.read()]) or await self.read()
-        except msgspec.DecodeError:
-            raise ModelError(f"the response is not in the format of {self._provider.api}") from None
 
     async def close(self) -> None:
         await self._stream.__aexit__()
@@ -114,8 +111,7 @@ class ModelClient:
                 self._note_quota(provider, stream)
                 if stream.status != 200:
                     raise refused(provider, stream.status, stream.headers, await stream.read())
-                whole = stream.headers.get("content-type", "").startswith("application/json")
-                return call, await (call.read_whole() if whole else call.read())
+                return call, await call.read()
             except BaseException:
                 await call.close()
                 raise

@@ -25,7 +25,7 @@ class Remedy(Enum):
     NONE = auto()
     RETRY = auto()
     SHORTEN = auto()
-    DROP_THINKING = auto()
+    OTHER_THINKING = auto()
 
 
 class ModelError(LanewayError):
@@ -66,7 +66,7 @@ def refused(provider: Endpoint, status: int, headers: httpx.Headers, body: bytes
     if status == 413 or (status in (400, 422) and _TOO_LONG.search(text)):
         return ModelError(f"{detail}: the prompt is too long. Check the model's contextWindow.", Remedy.SHORTEN)
     if status in (400, 422) and _THINKING.search(text):
-        return ModelError(detail, Remedy.DROP_THINKING)
+        return ModelError(detail, Remedy.OTHER_THINKING)
     if headers.get("x-should-retry", "true" if passing else "false") == "true":
         return ModelError(detail, Remedy.RETRY, _wait_s(headers))
     return ModelError(f"{detail} {provider.advice(status)}".strip())

@@ -13,7 +13,7 @@ from laneway.clock import now_ms
 from laneway.codec import encode, mend
 from laneway.config.agents import ToolPolicy
 from laneway.config.settings import Settings
-from laneway.errors import ConfigError, LanewayError
+from laneway.errors import ConfigError, LanewayError, LeaseLost, StoreUnavailable
 from laneway.log import get_logger, redact
 from laneway.tools import Tool, ToolContext, ToolError, function_tool
 from laneway.transcript import Message, ToolCall
@@ -62,6 +62,8 @@ class Toolbox:
                 result = await self._call(call, context)
             text = result if isinstance(result, str) else "" if result is None else encode(result).decode()
             is_error = False
+        except (LeaseLost, StoreUnavailable):  # from the turn's methods: the worker's concern, and not a result
+            raise
         except LanewayError as error:
             text = str(error)
         except Exception as error:

@@ -123,5 +123,5 @@ def window(
     if history:
         _append_valid(valid, _tail(history, room - needed, is_cut=is_cut), with_tools=with_tools)
     current = len(valid) - (bool(valid) and valid[-1].role == "user")
-    _append_valid(valid, turn, with_tools=with_tools)
+    _append_valid(valid, turn, with_tools=True)
     return valid, current
