@@ -80,6 +80,8 @@ class Notices(Section, frozen=True, kw_only=True):
     """The command needs `commands.allowFrom`."""
     pairing: str = "I don't know you yet. Ask my owner to approve this pairing code: `{code}`"
     """To a stranger, with `{code}` filled in."""
+    paired: str = "You're approved. Send me a message to begin."
+    """To that person, once the code is approved."""
     working: str = "Working…"
     """The status line of a `progress` preview."""
     reasoning: str = "Reasoning"

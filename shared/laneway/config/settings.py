@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from laneway.channels.base import Channel, ChannelPlugin
+from laneway.channels.base import Bridge, Channel, ChannelPlugin
 from laneway.config.agents import AgentEntry
 from laneway.config.channel import ChannelSettings
 from laneway.config.schema import Config
@@ -43,6 +43,13 @@ class Settings:
     def default_agent(self) -> AgentEntry:
         entries = self.config.agents.entries
         return next((entry for entry in entries if entry.default), entries[0])
+
+    @cached_property
+    def bridged(self) -> list[tuple[str, str]]:
+        """The accounts that need a standing connection."""
+        http = Http()  # never used, so it opens nothing
+        channels = {key: account.connect(http) for key, account in self.accounts.items()}
+        return [key for key, channel in channels.items() if isinstance(channel, Bridge) and channel.needs_bridge]
 
     @cached_property
     def lanes(self) -> dict[str, int]:

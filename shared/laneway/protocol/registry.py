@@ -7,6 +7,9 @@ from laneway.protocol.base import Event, Method
 
 _MODULES = [
     "system",
+    "operations_fleet",
+    "operations_sessions",
+    "operations_messages",
 ]
 
 _DECLARED = [value for name in _MODULES for value in vars(importlib.import_module(f"{__package__}.{name}")).values()]

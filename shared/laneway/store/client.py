@@ -20,6 +20,7 @@ RECEIPT_TTL_MS = 24 * 3_600_000
 class Store:
     def __init__(self, settings: Settings, *, patience_s: float = 5.0) -> None:
         """`patience_s` is how long Redis may be silent before calls fail."""
+        self.settings = settings
         config = self.config = settings.config
         self._table = key_table(config.redis.prefix)
         self.keys = SimpleNamespace(**self._table)

@@ -117,7 +117,8 @@ class Inbox:
     ) -> str:
         message = envelope.message
         arguments = {"arrival": arrival, "account": account, "conversation": message.target.conversation}
-        request = {"sender": message.sender.id, "request": {"code": code, "name": message.sender.name[:100]}}
+        place = {"chat": message.target.chat, "thread": message.target.thread}
+        request = {"sender": message.sender.id, "request": {"code": code, "name": message.sender.name[:100], **place}}
         return await self._write("request_pairing", {**arguments, **request}, *parcels)
 
     async def notify(

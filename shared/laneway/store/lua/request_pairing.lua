@@ -1,5 +1,5 @@
 -- Gives a stranger one pairing code. An account has three pending requests at most, each valid for an hour.
--- a: {arrival, account, sender, request: {code, name}, conversation}. ARGV[2..]: the parcels that hold the code.
+-- a: {arrival, account, sender, request: {code, name, chat, thread}, conversation}. ARGV[2..]: the parcels that hold the code.
 -- Returns pairing (a code was sent), pairing_pending or pairing_full.
 -- include arrivals outbox
 local MAX_PENDING, VALID_MS = 3, 3600000
