@@ -87,12 +87,14 @@ class Formatter:
         return message, load
 
     def _lighten(self, ir: IR) -> IR:
-        """A link or a fence is reopened in every chunk. If too heavy for that, it is spelled out or loses its language."""
-
-        def is_heavy(span: Span) -> bool:
-            if len(span.value) * 32 <= self.limit:  # light even if every character is escaped
-                return False
-            return self._weigh(IR("x", [Span(0, 1, span.kind, span.value)]))[1] > _MAX_OVERHEAD
-
-        spans = [Span(s.start, s.end, s.kind) if s.kind == "code_block" and is_heavy(s) else s for s in ir.spans]
-        return spell_out_links(IR(ir.text, spans), is_heavy)
+        """Spells out a link, or drops a fence's language, that is too heavy to be reopened in every chunk."""
+        light = self.limit // 32  # even if every character is escaped
+        heavy = {
+            span.value
+            for span in ir.spans
+            if len(span.value) > light and self._weigh(IR("x", [Span(0, 1, span.kind, span.value)]))[1] > _MAX_OVERHEAD
+        }
+        if not heavy:
+            return ir
+        spans = [Span(s.start, s.end, s.kind) if s.kind == "code_block" and s.value in heavy else s for s in ir.spans]
+        return spell_out_links(IR(ir.text, spans), lambda link: link.value in heavy)
