@@ -6,6 +6,13 @@ from laneway.plugins import Plugins
 
 _MODULES = [
     "system",
+    "status",
+    "preview",
+    "sessions",
+    "archive",
+    "traces",
+    "dead_letters",
+    "pairing",
 ]
 
 

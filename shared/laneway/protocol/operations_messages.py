@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from laneway.protocol.base import Method, Name, Shape
 
-LetterId = Annotated[str, Meta(pattern=r"^[0-9]{1,15}-[0-9]{1,15}$")]
+LetterId = Annotated[str, Meta(pattern=r"^[1-9][0-9]{0,14}-[0-9]{1,15}$(?!\n)")]
 JourneyStatus = Literal["answered", "waiting", "refused", "ignored", "failed"]
 
 
