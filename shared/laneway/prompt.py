@@ -21,7 +21,8 @@ _BRACKETS = str.maketrans("[]［］", "()()")
 _LINE_BREAKS = "\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
 # A line that starts as our own do: with `[Word ...]`, or as an entry of the collected prompt.
 _LOOKS_LIKE_OURS = re.compile(
-    rf"(?:\A|(?<=[{_LINE_BREAKS}]))[ \t\u00a0\u200b-\u200f\u2060\ufeff]*(?=[\[［][A-Za-z][^\]］\n]{{0,300}}[\]］]|Queued #\d)"
+    rf"(?:\A|(?<=[{_LINE_BREAKS}]))[ \t\u00a0\u200b-\u200f\u2060\ufeff]*"
+    r"(?=[\[［][A-Za-z][^\]］\n]{0,300}[\]］]|Queued #\d)"
 )
 
 

@@ -93,7 +93,7 @@ class Router:
         by_type = self._session.reset_by_type
         if not by_type:
             return self._session.reset
-        if (message.target.thread or message.parent_chat) and "thread" in by_type:
+        if (message.target.thread or (message.parent_chat and message.guild)) and "thread" in by_type:
             return by_type["thread"]
         own = by_type.get("direct") or by_type.get("dm") if message.target.kind == "direct" else by_type.get("group")
         return own or self._session.reset

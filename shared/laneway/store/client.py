@@ -62,6 +62,11 @@ class Store:
                     raise LeaseLost("another worker has taken this job over")
                 return reply
 
+    def publish_event(self, session: str, event: bytes) -> None:
+        """Tells a run's watchers, without waiting. If Redis is away they miss it."""
+        for channel in (self.keys.events, f"{self.keys.events}:{session}"):
+            self.call("PUBLISH", channel, event).add_done_callback(asyncio.Future.exception)
+
     def listener(self) -> Listener:
         return Listener(self._connect)
 

@@ -34,8 +34,11 @@ class QueuePolicy(Record, frozen=True):
     debounce_ms: int = 0
 
 
+_ONE_BY_ONE = QueuePolicy()
+
+
 def item_head(
-    envelope: Envelope, lane: str, policy: QueuePolicy = QueuePolicy(), own: Patch | None = None
+    envelope: Envelope, lane: str, policy: QueuePolicy = _ONE_BY_ONE, own: Patch | None = None
 ) -> dict[str, Any]:
     """What the scripts need to know of a queued envelope. `own` is a queue setting given in the message itself."""
 

@@ -63,16 +63,15 @@ class Jobs:
 
     async def renew(
         self, leases: Iterable[Lease], *, worker: str, report: WorkerReport | None
-    ) -> tuple[set[str], list[str]]:
-        """The tokens that are lost, and the sessions whose turn must abort."""
+    ) -> tuple[list[str], list[str]]:
+        """The tokens that are lost, and those whose turn must abort."""
         by_queue: dict[str, list[str]] = {}
         for lease in leases:
             by_queue.setdefault(lease.queue, []).extend((self.job_id(lease), lease.token))
         lost, aborted = await self._store.run(
             "renew", {"leases": by_queue, "worker": worker, "report": report or False}
         )
-        turn = f"{self._prefix}turn:"
-        return {token.decode() for token in lost}, [job.decode().removeprefix(turn) for job in aborted]
+        return [token.decode() for token in lost], [token.decode() for token in aborted]
 
     async def release(self, lease: Lease, *, wait_ms: int = 0, hand_over: bool = False, done: bool = False) -> None:
         arguments = {"fn": lease.function, "subject": lease.subject, "token": lease.token}

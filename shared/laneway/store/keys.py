@@ -7,8 +7,9 @@ SHARED = {
     "sessions": "zset: session -> last activity",
     "lanes": "hash: lane -> slots taken",
     "leases": "hash: job -> fencing token of the worker that runs it",
-    "aborted": "set of turn jobs that were told to stop and have not yet",
+    "aborted": "hash: session -> token of the turn that was told to stop and has not yet",
     "awake": "flag: a wake-up is out, and no worker has claimed since",
+    "pulse": "string: when any worker last claimed or renewed",
     "workers": "hash: worker -> its last report; stale ones are swept",
     "marks": "hash: conversation -> progress of its outbox's first parcel",
     "parked": "set of conversations whose outbox waits",
@@ -50,7 +51,7 @@ BY_NAME = {
 }
 
 CHANNELS = {
-    "signals": "to workers: `wake`, `abort <session>`, `watch <session>`. They only hurry what is stored",
+    "signals": "to workers: `wake`, `abort <token>`, `watch <session>`. They only hurry what is stored",
     "receipts": "to ingress: the id of a receipt that changed",
     "events": "to ingress: events of all runs. With `:<session>` appended, those of one session",
 }

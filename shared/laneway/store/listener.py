@@ -36,7 +36,7 @@ class Listener:
             keeper = asyncio.create_task(self._keep_alive(connection))
             try:
                 async with asyncio.timeout(_PING_S):
-                    await connection.connect()
+                    await connection.connect()  # type: ignore[no-untyped-call]
                     self._connection = connection
                     await connection.send_command("SUBSCRIBE", *self._handlers)
                 while True:

@@ -51,6 +51,8 @@ class Progress(Struct, omit_defaults=True, rename="camel"):
 
     sending: bool = False
     """The mark. Found by another worker, it means that a request's outcome is unknown."""
+    harmless: bool | None = None
+    """Whether the marked request can be repeated without showing twice. `None`: it was the parcel's first."""
     unknown: int = 0
     doubted_at: int = 0
     """When an idempotent request first had an unknown outcome. Platforms forget the key after a while."""

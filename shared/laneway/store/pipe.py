@@ -62,7 +62,7 @@ class Pipe:
         """Queues a command. The future fails with `StoreUnavailable` if Redis is away or silent."""
         loop = asyncio.get_running_loop()
         future = loop.create_future()
-        self._queue.append((pack_command(arguments), script, future))
+        self._queue.append((pack_command(arguments), script, future))  # type: ignore[arg-type]
         if self._task is None:
             self._task = loop.create_task(self._pump())
             if self._watchdog is None:
@@ -104,7 +104,7 @@ class Pipe:
     async def _exchange(self, batch: list[tuple[bytes, Script | None, asyncio.Future[Any]]]) -> None:
         if self._connection is None:
             self._connection = self._connect()
-            await self._connection.connect()
+            await self._connection.connect()  # type: ignore[no-untyped-call]
         connection = self._connection
         for _, script, _ in batch:
             if script is not None and script.sha not in self._loaded:

@@ -30,6 +30,7 @@ class Step(Record, frozen=True, kw_only=True):
     delivered: str = ""
     """Visible text that went into the outbox."""
     parcels: int = 0
+    files: tuple[str, ...] = ()
     previews: tuple[str, ...] | None = None
     """All the previews that stand, if that changed."""
     preview_sending: bool = False

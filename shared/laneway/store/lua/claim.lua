@@ -1,6 +1,8 @@
 -- Claims due jobs by moving their scores to the end of a lease. A job whose lease ran out is due again.
 -- a: {token, room: {queue: how many}}. Returns {ms until the next job is due, queue, job, token, body, ...}.
+-- include pulse
 call('DEL', K.awake) -- also lets this script write when Redis is full
+pulse()
 local reply, soonest = {0}, 60000
 for queue, room in pairs(a.room) do
   local key = K.queue .. queue

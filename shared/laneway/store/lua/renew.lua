@@ -1,6 +1,8 @@
 -- Renews all of a worker's leases, and tells it what pub/sub may have failed to.
--- a: {leases: {queue: [job, token, ...]}, worker, report}. Returns {tokens that were lost, turn jobs that must abort}.
+-- a: {leases: {queue: [job, token, ...]}, worker, report}. Returns {tokens that were lost, tokens that must abort}.
+-- include pulse
 allow_when_full()
+pulse()
 local lost = {}
 for queue, flat in pairs(a.leases) do
   for first = 1, #flat, 1000 do
@@ -22,4 +24,4 @@ if a.report then
   a.report.seenAt = now
   call('HSET', K.workers, a.worker, cjson.encode(a.report))
 end
-return {lost, call('SMEMBERS', K.aborted)}
+return {lost, call('HVALS', K.aborted)}

@@ -4,7 +4,7 @@ local function erase_session(s)
   stop_session(s)
   if s.phase == 'queued' or s.phase == 'running' then leave_lane(s.lane, s.key) end
   for _, item in ipairs(call('LRANGE', K.taken .. s.key, 0, -1)) do drop(s, item, 'stop') end
-  call('SREM', K.aborted, job_id('turn', s.key))
+  call('HDEL', K.aborted, s.key)
   remove_job('settle', s.key)
   local ids = call('LRANGE', K.past .. s.key, 0, -1)
   ids[#ids + 1] = s.id

@@ -66,8 +66,10 @@ end
 local function abort_turn(s, why)
   if s.phase == 'running' and not s.abort then
     s.abort = why
-    call('SADD', K.aborted, job_id('turn', s.key))
-    call('PUBLISH', K.signals, 'abort ' .. s.key)
+    if s.token then -- by token, so that a late signal cannot end the next turn
+      call('HSET', K.aborted, s.key, s.token)
+      call('PUBLISH', K.signals, 'abort ' .. s.token)
+    end
   end
   if s.outbox then purge_outbox(s.outbox, function(head) return head.holds and head.session == s.key end) end
 end

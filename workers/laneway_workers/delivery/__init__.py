@@ -1,0 +1,1 @@
+"""From the outbox to the platform: pacing, retries, parking and dead letters."""

@@ -1,0 +1,1 @@
+"""One turn: from the waiting messages, through the agent, to a stored result."""

@@ -1,0 +1,109 @@
+"""What reaches the chat while a turn runs: blocks, previews and typing. The last two give way to replies."""
+
+import secrets
+
+from laneway.channels.base import Call
+from laneway.channels.outcomes import MessageGone, NotNow, OutcomeUnknown, SendError
+from laneway.envelope import Inbound
+from laneway.errors import StoreUnavailable
+from laneway.log import describe, get_logger
+from laneway.outgoing import Part, Rendered, Text
+from laneway.store.jobs import Lease
+from laneway_workers.delivery.line import Line
+from laneway_workers.runtime import Runtime
+from laneway_workers.turn.journal import Journal
+
+log = get_logger()
+
+_TIMEOUT_S = 10
+
+
+class TurnOutlet:
+    ended = False
+    """The run is over, so typing must not start again."""
+    _typed = False
+    _previews_failed = False
+
+    def __init__(self, runtime: Runtime, lease: Lease, journal: Journal, line: Line | None, message: Inbound) -> None:
+        self._runtime, self._lease, self._journal, self._line, self._message = runtime, lease, journal, line, message
+        self.can_edit = line is not None and line.edits is not None
+
+    async def post(self, parts: list[Part], text: str, previews: list[str]) -> None:
+        await self._journal.post(parts, text, previews)
+
+    async def preview(self, message_id: str, message: Rendered, reply_to: str) -> str | None:
+        line, journal = self._line, self._journal
+        assert line is not None and line.edits is not None
+        if self._previews_failed or not await self._has_spare(line, preview=True):
+            return None
+        try:
+            if not message_id:
+                return await self._create(line, Text(message, reply_to=reply_to))
+            await line.edits.edit(self._message.target, message_id, message, self._request)
+        except MessageGone:
+            await journal.settle_preview(tuple(each for each in journal.previews if each != message_id))
+            raise
+        except SendError as error:
+            # An edit that went unanswered may still land, after the next one. No more of them are risked.
+            self._previews_failed = not isinstance(error, NotNow)
+            log.debug("a preview failed", error=describe(error))
+            return None
+        return message_id
+
+    async def show_typing(self) -> None:
+        line = self._line
+        assert line is not None and line.typing is not None
+        # With pacing off, the first call is not worth a trip to Redis: the outbox was empty a moment ago.
+        asks, self._typed = self._typed or line.account.settings.rate_limit, True
+        allowed = not asks or (await self._has_spare(line, preview=False) and not self.ended)
+        if allowed and self._runtime.leases.is_safe(self._lease) and (call := line.typing.typing(self._message, True)):
+            await self._perform(line, call)
+
+    async def clear_typing(self) -> None:
+        line = self._line
+        if line and line.typing and (call := line.typing.typing(self._message, False)):
+            try:
+                await self._perform(line, call)
+            except SendError as error:
+                log.debug("typing was not cleared", error=describe(error))
+
+    async def _create(self, line: Line, text: Part) -> str:
+        journal = self._journal
+        await journal.mark_preview()
+        try:
+            message_id = await line.channel.send(self._message.target, text, secrets.token_hex(10), self._request)
+        except SendError as error:
+            await journal.settle_preview(journal.previews, unknown=isinstance(error, OutcomeUnknown))
+            raise
+        await journal.settle_preview((*journal.previews, message_id))
+        return message_id
+
+    async def _request(self, call: Call) -> str:
+        assert self._line is not None
+        await self._runtime.leases.confirm(self._lease)
+        return await self._perform(self._line, call)
+
+    async def _perform(self, line: Line, call: Call) -> str:
+        target = self._message.target
+        try:
+            accepted = await line.perform(call, _TIMEOUT_S)
+        except NotNow as error:
+            if cooldown := line.cooldown(target, error.scope, error.wait_ms):
+                self._runtime.errand(self._runtime.outbox.cool_down(cooldown))
+            raise
+        if cooldown := line.cooldown(target, "chat", accepted.cooldown_ms):
+            self._runtime.errand(self._runtime.outbox.cool_down(cooldown))
+        return accepted.value
+
+    async def _has_spare(self, line: Line, *, preview: bool) -> bool:
+        target = self._message.target
+        try:
+            return await self._runtime.outbox.has_spare(
+                self._lease,
+                conversation=target.conversation,
+                pace=line.pace(target),
+                bot_pace=line.pace(target, ("bot",)),
+                preview=preview,
+            )
+        except StoreUnavailable:
+            return False
