@@ -1,3 +1,4 @@
+import asyncio
 import json
 import os
 import re
@@ -13,6 +14,7 @@ import redis
 
 from laneway.errors import LanewayError
 from laneway.store.embedded import find_server
+from laneway.testing.platforms.telegram import TelegramSimulator
 from laneway_cli.options import find_gateway, find_settings
 from tests.config.support import LANEWAY, NOWHERE, TOKEN, clean_environment, laneway, telegram, until
 
@@ -185,3 +187,16 @@ def test_a_client_needs_only_the_gateway_section(project):
     assert find_gateway(None) == (NOWHERE, "from-config")
     os.environ.update(LANEWAY_URL="http://127.0.0.1:10", LANEWAY_TOKEN="from-env")
     assert find_gateway(None) == ("http://127.0.0.1:10", "from-env")
+
+
+@pytest.mark.parametrize("store", ["memory", pytest.param("server", marks=needs_server)])
+async def test_a_python_function_answers_on_telegram(up, project, store):
+    (project / "bot.py").write_text("async def shout(turn):\n    yield turn.command_body.upper()\n")
+    async with TelegramSimulator() as platform:
+        channel = platform.config()
+        (project / "laneway.json").write_text(json.dumps({"channels": {"telegram": channel}}))
+        path = str(project) if store == "memory" else os.environ["PATH"]
+        running = await asyncio.to_thread(up, "bot:shout", "--ephemeral", PATH=path)
+        update = platform.message("hello")
+        assert await platform.deliver(update, running.url) == 200, running.output
+        await platform.wait_for(lambda: platform.texts(update.chat) == ["HELLO"])
