@@ -1,12 +1,16 @@
 """How commands reach a running gateway. Import it inside a command, not at the top of its module."""
 
 import asyncio
+import re
+import sys
 from pathlib import Path
 
 import msgspec
 
 from laneway.client import Client
+from laneway.codec import mend
 from laneway.protocol.base import Method, P, R
+from laneway.protocol.runs import AgentResult
 from laneway_cli.options import find_gateway
 
 
@@ -21,6 +25,22 @@ def call(config: Path | None, method: Method[P, R], params: P) -> R:
             return await client.call(method, params)
 
     return asyncio.run(once())
+
+
+def read_text(option: str) -> str:
+    return mend(sys.stdin.read() if option == "-" else option)
+
+
+def printable(text: str) -> str:
+    """Without the control characters through which a person's or a model's text could command the terminal."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
+
+
+def why_failed(result: AgentResult) -> str:
+    if result.status == "paused":
+        return "The session is paused. The message was recorded, and started no run."
+    detail = result.error or (result.result.text if result.result and result.status != "aborted" else "")
+    return printable(f"The run ended as {result.status}. {detail}".rstrip())
 
 
 def print_json(value: object) -> None:

@@ -5,6 +5,7 @@ import contextlib
 import socket
 from collections.abc import Iterator
 from functools import partial
+from typing import cast
 
 import uvicorn
 from starlette.requests import Request
@@ -106,6 +107,7 @@ async def serve(
             ingress,
             interface="asgi3",
             lifespan="off",
+            ws=cast("type[asyncio.Protocol]", ingress.gateway.accept),
             log_config=None,
             access_log=False,
             server_header=False,
@@ -119,7 +121,7 @@ async def serve(
     with _listen(host, port) as listener:
         async with (
             monitor(metrics_host, metrics_port, unready=ingress.unready),
-            background(Pulse().run(), ingress.memory.run()),
+            background(Pulse().run(), ingress.memory.run(), ingress.gateway.hub.run(), ingress.gateway.tick()),
         ):
             serving = asyncio.create_task(server.serve([listener]))
             serving.add_done_callback(lambda _: stopping.set())
@@ -128,6 +130,7 @@ async def serve(
                 started()
                 await stopping.wait()
                 server.should_exit = True
+            await ingress.gateway.close()
             await serving
     await ingress.http.close()
     await ingress.store.close()

@@ -1,5 +1,7 @@
 """From a method's name and raw params to its raw result, checked in both directions."""
 
+from typing import Any
+
 import msgspec
 
 from laneway.codec import decode, encode
@@ -7,13 +9,20 @@ from laneway.config.schema import Scope
 from laneway.errors import StoreUnavailable
 from laneway.log import get_logger, redact
 from laneway.plugins import Plugins
-from laneway.protocol import ProtocolError
+from laneway.protocol.base import Method, P, ProtocolError
 from laneway_ingress.gateway.call import Call
 from laneway_ingress.methods import register
 
 log = get_logger()
 
 RANKS: dict[Scope, int] = {"read": 0, "send": 1, "admin": 2}
+
+
+def parse_params(method: Method[P, Any], raw: bytes) -> P:
+    try:
+        return decode(method.params_decoder, b"{}" if raw in (b"", b"null") else raw)
+    except msgspec.DecodeError as error:
+        raise ProtocolError(f"invalid {method.name} params: {str(error)[:300]}") from None
 
 
 class Dispatcher:
@@ -32,10 +41,7 @@ class Dispatcher:
         method, handler = self._methods[name]
         if RANKS[call.scope] < RANKS[method.scope]:
             raise ProtocolError(f"missing scope: {method.scope}", status=403)
-        try:
-            params = decode(method.params_decoder, b"{}" if raw_params in (b"", b"null") else raw_params)
-        except msgspec.DecodeError as error:
-            raise ProtocolError(f"invalid {name} params: {str(error)[:300]}") from None
+        params = parse_params(method, raw_params)
         try:
             result = encode(await handler(call, params))
             method.result_decoder.decode(result)  # a struct's constructor checks nothing

@@ -7,12 +7,25 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from laneway.codec import encode
-from laneway.protocol import ProtocolError
+from laneway.protocol import ProtocolError, Shape
 from laneway.protocol.frames import MAX_PAYLOAD_BYTES, RpcResponse
 from laneway_ingress.gateway.service import Gateway
 
 _BODY_TIMEOUT_S = 60
 _PREFLIGHT = {"access-control-allow-headers": "authorization, content-type", "access-control-max-age": "600"}
+
+
+class _HttpLink:
+    watcher = None
+
+    def __init__(self, request: Request) -> None:
+        self._request = request
+
+    def acknowledge(self, result: Shape) -> None:
+        pass
+
+    async def is_gone(self) -> bool:
+        return await self._request.is_disconnected()
 
 
 async def answer_rpc(gateway: Gateway, request: Request) -> Response:
@@ -26,7 +39,8 @@ async def answer_rpc(gateway: Gateway, request: Request) -> Response:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         forwarded_for = ",".join(request.headers.getlist("x-forwarded-for"))
         address = gateway.guard.address(request.client.host if request.client else "", forwarded_for)
-        call = await gateway.sign_in(token.strip() if scheme.lower() == "bearer" else "", address)
+        entry = await gateway.guard.authenticate(token.strip() if scheme.lower() == "bearer" else "", address)
+        call = gateway.call(entry, _HttpLink(request))
         result = await gateway.dispatcher.run(call, request.path_params["method"], await _read(request))
         answer = RpcResponse(True, Raw(result))
     except ProtocolError as error:

@@ -6,6 +6,8 @@ from laneway.plugins import Plugins
 
 _MODULES = [
     "system",
+    "runs",
+    "sends",
     "status",
     "preview",
     "sessions",
@@ -13,6 +15,7 @@ _MODULES = [
     "traces",
     "dead_letters",
     "pairing",
+    "forget",
 ]
 
 

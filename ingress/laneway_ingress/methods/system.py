@@ -2,6 +2,8 @@
 
 from laneway.clock import now_ms
 from laneway.plugins import Plugins
+from laneway.protocol import ProtocolError
+from laneway.protocol.handshake import EVENTS_WATCH, EventsWatchParams, EventsWatchResult
 from laneway.protocol.system import (
     HEALTH,
     SYSTEM_ECHO,
@@ -12,6 +14,7 @@ from laneway.protocol.system import (
     SystemEchoResult,
 )
 from laneway_ingress.gateway.call import Call
+from laneway_ingress.gateway.hub import ALL
 
 
 async def health(call: Call, _params: HealthParams) -> HealthResult:
@@ -36,6 +39,17 @@ async def echo(_call: Call, params: SystemEchoParams) -> SystemEchoResult:
     return SystemEchoResult(ok=True, text=params.text)
 
 
+async def watch(call: Call, params: EventsWatchParams) -> EventsWatchResult:
+    if (watcher := call.link.watcher) is None:
+        raise ProtocolError("Events come only on the WebSocket.")
+    keys = None if params.session_keys is None else list(dict.fromkeys(map(call.session_key, params.session_keys)))
+    await call.hub.watch(watcher, [ALL] if keys is None else keys)
+    if await call.link.is_gone():
+        call.hub.leave(watcher)
+    return EventsWatchResult(keys)
+
+
 def register(plugins: Plugins) -> None:
     plugins.register_method(HEALTH, health)
     plugins.register_method(SYSTEM_ECHO, echo)
+    plugins.register_method(EVENTS_WATCH, watch)

@@ -1,25 +1,25 @@
 """What travels: JSON text frames on the WebSocket, and the body of an HTTP answer."""
 
-from msgspec import Raw
+from msgspec import UNSET, Raw, UnsetType
 
 from laneway.protocol.base import ErrorShape, Name, Shape
 
 VERSION = 3
 MAX_PAYLOAD_BYTES = 25 << 20
-
-_ABSENT = Raw()
+MAX_BUFFERED_BYTES = 50 << 20
+TICK_INTERVAL_MS = 30_000
 
 
 class RequestFrame(Shape, tag="req"):
     id: Name
     method: Name
-    params: Raw = _ABSENT
+    params: Raw | UnsetType = UNSET
 
 
 class ResponseFrame(Shape, tag="res"):
     id: str
     ok: bool
-    payload: Raw = _ABSENT
+    payload: Raw | UnsetType = UNSET
     error: ErrorShape | None = None
 
 
@@ -35,5 +35,5 @@ class RpcResponse(Shape):
     """The answer to `POST /rpc/<method>`."""
 
     ok: bool
-    payload: Raw = _ABSENT
+    payload: Raw | UnsetType = UNSET
     error: ErrorShape | None = None

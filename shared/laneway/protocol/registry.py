@@ -7,6 +7,9 @@ from laneway.protocol.base import Event, Method
 
 _MODULES = [
     "system",
+    "handshake",
+    "runs",
+    "sends",
     "operations_fleet",
     "operations_sessions",
     "operations_messages",
