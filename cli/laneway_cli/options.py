@@ -16,6 +16,13 @@ ConfigOption = Annotated[
     ),
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Asks a person at a terminal before something is deleted. A script is not asked."""
+    if not yes and os.isatty(0):
+        typer.confirm(question, abort=True, err=True)
 
 
 def find_gateway(config: Path | None) -> tuple[str, str]:

@@ -55,7 +55,7 @@ _line = msgspec.json.Decoder(_Header | _SessionLine | _TranscriptLine | _Message
 
 def epoch_ms(iso: object) -> int:
     try:
-        return round(msgspec.convert(iso, _Instant).timestamp() * 1000)  # type: ignore[no-any-return]
+        return round(msgspec.convert(iso, _Instant).timestamp() * 1000)
     except msgspec.ValidationError:
         raise LanewayError("Expected a time with its zone, such as 2026-03-01T23:30:00.000Z.") from None
 

@@ -82,7 +82,7 @@ class Router:
     def _peer(self, message: Inbound) -> str:
         channel, sender = message.target.channel, message.sender
         if self._links:
-            for name in _verified_names(sender.id, sender.username):
+            for name in verified_names(sender.id, sender.username):
                 if linked := self._links.get(f"{channel}:{name}"):
                     return escape_id(linked)
         # The same id on two platforms is two people, and an id that spells a linked name is not that person.
@@ -104,7 +104,7 @@ class Router:
         return int((boundary - timedelta(days=boundary > now)).timestamp()) * 1000
 
 
-def _verified_names(sender_id: str, username: str) -> Iterator[str]:
+def verified_names(sender_id: str, username: str) -> Iterator[str]:
     """A handle can pass to someone else, so of usernames only a phone number links identities."""
     yield sender_id
     if username.startswith("+"):
@@ -129,7 +129,7 @@ def _rank(match: Match, message: Inbound) -> int | None:
             return None
         if direct:
             return (
-                0 if peer in _verified_names(message.sender.id, message.sender.username) else 2 if peer == "*" else None
+                0 if peer in verified_names(message.sender.id, message.sender.username) else 2 if peer == "*" else None
             )
         if not target.thread:
             return {"*": 2, message.parent_chat: 1, target.chat: 0}.get(peer)

@@ -23,6 +23,7 @@ _TEXTS = {
     ("send", "retry"): "Not accepted, to be tried again",
     ("send", "unknown"): "Sent without a response, so it may arrive twice",
     ("send", "plain"): "Its markup was refused, so it goes as plain text",
+    ("send", "paced"): "Held back by a rate limit",
     ("send", "parked"): "Parked",
     ("send", "dead"): "Given up as a dead letter",
     ("send", "purged"): "Taken out of the outbox",

@@ -94,6 +94,7 @@ def _archived(row: Row) -> ArchivedSession:
         thread=info.thread,
         title=info.title,
         parent=info.parent,
+        parent_run=info.parent_run,
         usage={name: count for name, count in usage.items() if count is not None},  # type: ignore[misc]
     )
 
@@ -108,6 +109,7 @@ def _fields(session: ArchivedSession) -> Patch:
         "thread": session.thread,
         "title": session.title,
         "parent": session.parent,
+        "parentRun": session.parent_run,
         "createdAt": str(archive.epoch_ms(session.created_at)),
         "updatedAt": str(archive.epoch_ms(session.updated_at)),
         **{str(name): str(count) for name, count in session.usage.items()},

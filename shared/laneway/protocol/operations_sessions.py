@@ -122,6 +122,7 @@ class ArchivedSession(Shape):
     thread: str = ""
     title: str = ""
     parent: str = ""
+    parent_run: str = ""
     usage: dict[Literal["input", "output", "cacheRead", "cacheWrite", "costMicros"], int] = {}  # noqa: RUF012
 
 

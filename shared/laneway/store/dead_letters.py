@@ -78,6 +78,14 @@ async def oldest_first(store: Store) -> AsyncIterator[Letter]:
         start = b"(" + page[-1][0]
 
 
+async def rebury(store: Store, letter: Letter, items: list[bytes]) -> None:
+    """Adds a copy of a `turn` with other items, since an entry of a stream cannot be changed."""
+    fields = msgspec.structs.asdict(replace(letter, payload=encode([item.decode() for item in items]).decode()))
+    await store.call(
+        "XADD", store.keys.dead, "*", *(word for pair in fields.items() if pair[0] != "id" for word in pair)
+    )
+
+
 async def settle(store: Store, letter: Letter, *, retry: bool) -> str:
     """Retries a `send` or a `turn`, or drops any letter. Returns ok, gone, outbox_full or no_session."""
     records, about, receipt = [], Mention(), None

@@ -24,6 +24,8 @@ class SessionInfo(Record, frozen=True, kw_only=True):
     kind: ChatKind = "direct"
     title: str = ""
     parent: str = ""
+    parent_run: str = ""
+    """The turn that started this sub-agent."""
     created_at: int = 0
     updated_at: int = 0
 

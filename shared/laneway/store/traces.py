@@ -63,14 +63,15 @@ async def scan(
     needles: Collection[str],
     *,
     sessions: Collection[str] = (),
+    in_keys: Collection[str] = (),
     newest: str = "+",
     oldest: str = "-",
     fold: bool = False,
 ) -> AsyncGenerator[Trace]:
-    """The records of these sessions, and those whose data holds a needle, newest first."""
+    """The records of these sessions, and those with a needle in their data or their session's key, newest first."""
     arguments = {"needles": list(needles), "sessions": dict.fromkeys(sessions, True), "oldest": oldest, "fold": fold}
     while newest:
-        last, *found = await store.run("scan_traces", {**arguments, "newest": newest})
+        last, *found = await store.run("scan_traces", {**arguments, "inKeys": list(in_keys), "newest": newest})
         newest = f"({last.decode()}" if last else ""
         for record, kind, session, outcome, data in found:
             decoded = msgspec.json.decode(data, type=_TYPES.get(kind, Mention))

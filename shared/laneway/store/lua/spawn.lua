@@ -6,7 +6,7 @@ if session(a.session).abort then return 'aborted' end
 if session(a.address.key).id then return 'ok' end
 if call('SCARD', K.children .. a.session) >= a.most then return 'too_many' end
 local child = open_session(a.address)
-child.parent = a.session
+child.parent, child.parentRun = a.session, session(a.session).turn
 call('SADD', K.children .. a.session, child.key)
 enqueue_own(child, a.head, ARGV[2])
 return 'ok'

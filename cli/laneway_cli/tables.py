@@ -1,0 +1,32 @@
+"""Plain text for terminals. Import it inside a command, not at the top of its module."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+
+from wcwidth import wcswidth
+
+from laneway_cli.gateway import printable
+
+_REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
+
+
+def one_line(value: object) -> str:
+    """So that a name or an excerpt can neither pass for another row nor turn its own around."""
+    return " ".join(_REORDERING.sub("", printable(str(value))).split())
+
+
+def local_time(timestamp_ms: int) -> str:
+    return f"{datetime.fromtimestamp(timestamp_ms / 1000, UTC).astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), indent: str = "") -> None:
+    lines = [[one_line(cell) for cell in row] for row in (header, *rows) if row]
+    widths = [max(map(wcswidth, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (cell + " " * (width - wcswidth(cell)) for cell, width in zip(line, widths, strict=True))
+        print(indent + "  ".join(cells).rstrip())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
