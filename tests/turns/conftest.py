@@ -1,0 +1,3 @@
+from tests.guarantees.conftest import say, shown, start
+
+__all__ = ["say", "shown", "start"]
