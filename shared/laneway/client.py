@@ -130,7 +130,7 @@ class Connection:
             await self._socket.send(
                 encode(RequestFrame(request_id, method.name, msgspec.Raw(encode(params)))), text=True
             )
-            response = await responses.get()
+            response = None if self._reader.done() and responses.empty() else await responses.get()
             if response and response.ok and isinstance(params, AgentParams) and params.wait:
                 response = await responses.get()
         except ConnectionClosed:

@@ -28,7 +28,8 @@ class Wire(asyncio.Protocol, ABC):
         self._first_bytes: int | None = 0
         """What has come towards the first message. `None` after it."""
         self._written = 0
-        self._timer: asyncio.TimerHandle | None = None
+        self._stall_check: asyncio.TimerHandle | None = None
+        self._abort: asyncio.TimerHandle | None = None
 
     @abstractmethod
     def on_request(self, request: Request) -> None:
@@ -58,8 +59,8 @@ class Wire(asyncio.Protocol, ABC):
         self.transport.set_write_buffer_limits(_BACKLOG_BYTES)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self._timer:
-            self._timer.cancel()
+        for timer in filter(None, (self._stall_check, self._abort)):
+            timer.cancel()
         self._socket.receive_eof()
         self._socket.parser.close()  # it holds the buffers, in a cycle
 
@@ -78,15 +79,16 @@ class Wire(asyncio.Protocol, ABC):
         self._flush()
 
     def pause_writing(self) -> None:
-        if self._timer is None:
+        if self._stall_check is None:
             self._check_progress(-1)
 
     def _check_progress(self, sent_before: int) -> None:
-        self._timer, backlog = None, self.transport.get_write_buffer_size()
-        if backlog and self._written - backlog == sent_before:
+        self._stall_check, backlog = None, self.transport.get_write_buffer_size()
+        sent = self._written - backlog
+        if backlog and sent == sent_before:
             self.close(CloseCode.POLICY_VIOLATION, "slow consumer")
         elif backlog:
-            self._timer = asyncio.get_running_loop().call_later(_STALL_S, self._check_progress, self._written - backlog)
+            self._stall_check = asyncio.get_running_loop().call_later(_STALL_S, self._check_progress, sent)
 
     def _upgrade(self, request: Request) -> None:
         try:
@@ -115,8 +117,6 @@ class Wire(asyncio.Protocol, ABC):
         if not chunks[-1]:  # only half of the connection is closed: a reset could overtake the close frame
             self.transport.write_eof()
         if self._socket.state is not State.OPEN:
-            if self._timer:
-                self._timer.cancel()
-            self._timer = asyncio.get_running_loop().call_later(_CLOSE_S, self.transport.abort)
+            self._abort = self._abort or asyncio.get_running_loop().call_later(_CLOSE_S, self.transport.abort)
         elif self.transport.get_write_buffer_size() > MAX_BUFFERED_BYTES:
             self.close(CloseCode.POLICY_VIOLATION, "slow consumer")
