@@ -81,6 +81,8 @@ public enum GatewayMethods {
     public static let `chatHistory` = GatewayMethod<ChatHistoryParams, ChatHistoryResult>(name: "chat.history")
     /// Sends a message. The reply comes as events.
     public static let `chatSend` = GatewayMethod<ChatSendParams, ChatSendResult>(name: "chat.send")
+    /// The commands that a chat understands.
+    public static let `commandsList` = GatewayMethod<Empty, CommandsListResult>(name: "commands.list")
     /// The first request on a WebSocket.
     public static let `connect` = GatewayMethod<ConnectParams, HelloOk>(name: "connect")
     /// Deletes dead letters.
@@ -103,6 +105,8 @@ public enum GatewayMethods {
     public static let `pairingList` = GatewayMethod<PairingListParams, PairingListResult>(name: "pairing.list")
     /// Takes back an approval or a pending request.
     public static let `pairingRevoke` = GatewayMethod<PairingRevokeParams, PairingChangeResult>(name: "pairing.revoke")
+    /// Markdown as text with spans, in one piece.
+    public static let `renderMarkdown` = GatewayMethod<RenderMarkdownParams, RenderMarkdownResult>(name: "render.markdown")
     /// How each channel would chunk and show a reply.
     public static let `renderPreview` = GatewayMethod<RenderPreviewParams, RenderPreviewResult>(name: "render.preview")
     /// Sends a message to a chat, through its outbox.
@@ -535,6 +539,23 @@ public struct ChatAbortResult: Codable, Sendable {
     }
 }
 
+/// `usage` is the command with the words that may follow it.
+public struct ChatCommand: Codable, Sendable {
+    public var `name`: String
+    public var `description`: String
+    public var `usage`: String
+
+    public init(
+        name newName: String,
+        description newDescription: String,
+        usage newUsage: String
+    ) {
+        self.`name` = newName
+        self.`description` = newDescription
+        self.`usage` = newUsage
+    }
+}
+
 /// `message` is all the text so far. `mergedInto` names the run whose turn answered this one too.
 public struct ChatEvent: Codable, Sendable {
     public var `runId`: String
@@ -706,6 +727,16 @@ public struct ClientInfo: Codable, Sendable {
         self.`instanceId` = newInstanceId
         self.`deviceFamily` = newDeviceFamily
         self.`modelIdentifier` = newModelIdentifier
+    }
+}
+
+public struct CommandsListResult: Codable, Sendable {
+    public var `commands`: [ChatCommand]
+
+    public init(
+        commands newCommands: [ChatCommand]
+    ) {
+        self.`commands` = newCommands
     }
 }
 
@@ -1623,6 +1654,30 @@ public struct QuotaWindow: Codable, Sendable {
         self.`percentLeft` = newPercentLeft
         self.`usedPercent` = newUsedPercent
         self.`resetAt` = newResetAt
+    }
+}
+
+public struct RenderMarkdownParams: Codable, Sendable {
+    public var `markdown`: String
+
+    public init(
+        markdown newMarkdown: String
+    ) {
+        self.`markdown` = newMarkdown
+    }
+}
+
+/// Tables are code blocks, headings are bold, and lists are lines that begin with a bullet or a number.
+public struct RenderMarkdownResult: Codable, Sendable {
+    public var `text`: String
+    public var `spans`: [PreviewSpan]
+
+    public init(
+        text newText: String,
+        spans newSpans: [PreviewSpan]
+    ) {
+        self.`text` = newText
+        self.`spans` = newSpans
     }
 }
 

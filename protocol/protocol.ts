@@ -154,6 +154,13 @@ export interface ChatAbortResult {
   runIds: Array<string>;
 }
 
+/** `usage` is the command with the words that may follow it. */
+export interface ChatCommand {
+  name: string;
+  description: string;
+  usage: string;
+}
+
 /** `message` is all the text so far. `mergedInto` names the run whose turn answered this one too. */
 export interface ChatEvent {
   runId: string;
@@ -218,6 +225,10 @@ export interface ClientInfo {
   instanceId?: string | null;
   deviceFamily?: string | null;
   modelIdentifier?: string | null;
+}
+
+export interface CommandsListResult {
+  commands: Array<ChatCommand>;
 }
 
 /** Only `token` is read. */
@@ -574,6 +585,16 @@ export interface QuotaWindow {
   resetAt?: number | null;
 }
 
+export interface RenderMarkdownParams {
+  markdown: string;
+}
+
+/** Tables are code blocks, headings are bold, and lists are lines that begin with a bullet or a number. */
+export interface RenderMarkdownResult {
+  text: string;
+  spans: Array<PreviewSpan>;
+}
+
 /** Without `channels`, all that are installed. `limit` overrides `textChunkLimit`. */
 export interface RenderPreviewParams {
   markdown: string;
@@ -885,6 +906,8 @@ export interface Methods {
   "chat.history": { params: ChatHistoryParams; result: ChatHistoryResult };
   /** Sends a message. The reply comes as events. */
   "chat.send": { params: ChatSendParams; result: ChatSendResult };
+  /** The commands that a chat understands. */
+  "commands.list": { params: Empty; result: CommandsListResult };
   /** The first request on a WebSocket. */
   "connect": { params: ConnectParams; result: HelloOk };
   /** Deletes dead letters. */
@@ -907,6 +930,8 @@ export interface Methods {
   "pairing.list": { params: PairingListParams; result: PairingListResult };
   /** Takes back an approval or a pending request. */
   "pairing.revoke": { params: PairingRevokeParams; result: PairingChangeResult };
+  /** Markdown as text with spans, in one piece. */
+  "render.markdown": { params: RenderMarkdownParams; result: RenderMarkdownResult };
   /** How each channel would chunk and show a reply. */
   "render.preview": { params: RenderPreviewParams; result: RenderPreviewResult };
   /** Sends a message to a chat, through its outbox. */

@@ -10,6 +10,7 @@ _MODULES = [
     "sends",
     "status",
     "preview",
+    "display",
     "sessions",
     "archive",
     "traces",

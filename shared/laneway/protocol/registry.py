@@ -13,6 +13,7 @@ _MODULES = [
     "operations_fleet",
     "operations_sessions",
     "operations_messages",
+    "display",
 ]
 
 _DECLARED = [value for name in _MODULES for value in vars(importlib.import_module(f"{__package__}.{name}")).values()]
