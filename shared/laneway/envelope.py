@@ -89,6 +89,8 @@ class Inbound(Record, frozen=True):
     guild: str = ""
     team: str = ""
     roles: tuple[str, ...] = ()
+    placeholder: str = ""
+    """The id of what the platform shows until the answer comes. It is deleted if none will."""
 
     @property
     def timestamp_utc(self) -> str:

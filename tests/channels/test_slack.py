@@ -113,18 +113,32 @@ async def test_message_and_app_mention_are_one_message(bench, how):
         other = await bench.connect().receive(simulator.request_for(simulator.app_mention(update)))
         assert one == other
         assert (one.messages[0].mentioned, one.messages[0].text) == (True, update.text)
-    assert simulator.calls == []
+    assert {call.method for call in simulator.calls} == {"users.info"}
+
+
+async def test_a_senders_name_is_looked_up_once(bench):
+    got = await bench.receive(bench.simulator.message("one"), bench.simulator.message("two"))
+    assert [(message.sender.name, message.sender.username) for message in got] == [("User1001", "")] * 2
+    assert len(bench.simulator.calls) == 1
+
+
+@pytest.mark.parametrize("fault", ["refused", "hang_after_storing"])
+async def test_messages_do_without_names_that_slack_does_not_give(bench, fault):
+    bench.simulator.fail(fault, on="other")
+    got = await bench.receive(bench.simulator.message("one"), bench.simulator.message("two", sender="1002"))
+    assert [message.sender.name for message in got] == ["", ""]
+    assert len(bench.simulator.calls) == 1
 
 
 async def test_without_authorizations_slack_is_asked_who_the_bot_is(bench):
     direct, mention = bench.simulator.message("hi"), bench.simulator.message("hi", group=True, mention=True)
     del direct.payload["authorizations"], mention.payload["authorizations"]
-    bench.simulator.fail("server_error", on="other")
     assert await bench.receive(direct)
+    bench.simulator.fail("server_error", on="other")
     with pytest.raises(NotNow):
         await bench.receive(mention)
     assert [message.mentioned for message in await bench.receive(mention, mention)] == [True, True]
-    assert len(bench.simulator.calls) == 2
+    assert [call.method for call in bench.simulator.calls].count("auth.test") == 2
 
 
 async def test_follow_ups_in_a_thread(bench):
@@ -310,6 +324,7 @@ async def test_slacks_own_sdk_makes_the_same_requests(bench):
     quiet = {"mrkdwn": True, "unfurl_links": False, "unfurl_media": False}
     ts = (await sdk.chat_postMessage(channel="C1", text="one", thread_ts=thread, **quiet))["ts"]
     await sdk.chat_update(channel="C1", ts=ts, text="two", parse="none", link_names=False)
+    await sdk.users_info(user="U1001")
     await sdk.assistant_threads_setStatus(channel_id="C1", thread_ts=thread, status="is typing…")
     await sdk.chat_delete(channel="C1", ts=ts)
     await sdk.files_upload_v2(channel="C1", thread_ts=thread, filename="a.txt", content=b"abc", initial_comment="see")
@@ -325,4 +340,11 @@ def test_the_manifest_asks_for_what_the_channel_uses():
         manifest["settings"]["event_subscriptions"]["bot_events"],
     )
     needed = {f"{event.removeprefix('message.')}:history" for event in events if event.startswith("message.")}
-    assert set(scopes) == needed | {"app_mentions:read", "chat:write", "commands", "files:read", "files:write"}
+    assert set(scopes) == needed | {
+        "app_mentions:read",
+        "chat:write",
+        "commands",
+        "files:read",
+        "files:write",
+        "users:read",
+    }

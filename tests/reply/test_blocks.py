@@ -146,6 +146,16 @@ async def test_a_link_that_is_defined_in_a_later_block_keeps_its_target(chat):
     assert "https://example.com/p" in chat.texts[-1]
 
 
+async def test_a_link_that_is_defined_in_an_earlier_block_keeps_its_target(chat):
+    await chat.run(
+        block_style(5, 50),
+        "Hello.\n\n[Plan]: https://example.com/p\n\nThat was the start of it all.\n\nSee [it][plan] for more.",
+    )
+    last = chat.parts[-1].message.text
+    assert "https://example.com/p" in last
+    assert "[plan]" not in last
+
+
 @pytest.mark.parametrize(
     ("delay", "low", "high"),
     [({}, 0, 0), ({"mode": "natural", "minMs": 1}, 800, 2500), ({"mode": "custom", "minMs": 5, "maxMs": 9}, 5, 9)],

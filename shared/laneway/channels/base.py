@@ -31,7 +31,10 @@ class Call(Struct, frozen=True, kw_only=True):
     idempotent: bool = False
     """Repeating it cannot show anything twice, so an unknown outcome is an ordinary retry."""
     step: str = ""
-    """Names a request that prepares the last one. Its value is checkpointed, so a rerun skips it."""
+    """Names a request that prepares the last one. Its value is checkpointed, so a rerun skips it.
+
+    If it shows nothing in the chat, set `idempotent` too.
+    """
 
 
 Request = Callable[[Call], Awaitable[str]]
@@ -47,6 +50,8 @@ class Rate(Struct, frozen=True, array_like=True):
     scope: Scope
     count: int
     per_ms: int
+    edits_only: bool = False
+    """Only edits and deletes count."""
 
 
 class Channel(Protocol):

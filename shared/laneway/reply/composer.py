@@ -13,6 +13,8 @@ from laneway.reply.previews import Slot
 from laneway.reply.style import ReplyStyle, as_text
 
 _OWN_LINE = re.compile(r"[\s>|]|#{1,6}\s|[-*+]\s|\d{1,9}[.)]\s|```|~~~|[-*_]{3,}\s|[^\n]{0,400}\|")
+_DEFINITION = re.compile(r"\[([^\]\n]{1,200})\]:[ \t]*\n?[ \t]*(\S{1,2000})")
+_LABEL = re.compile(r"\[([^\[\]]{1,200})\]")
 
 
 def reasoning_markdown(style: ReplyStyle, thoughts: str) -> str:
@@ -38,6 +40,8 @@ class Composer:
         self.begun = begun
         """A part has been made, in this try or an earlier one."""
         self._has_text = begun
+        self._targets: dict[str, str] = {}
+        """Of the link definitions in earlier blocks, by label."""
 
     def dress(self, markdown: str) -> str:
         """Puts the prefix before the reply's first text."""
@@ -60,8 +64,8 @@ class Composer:
         formatter, blocks = self._style.formatter, self._style.blocks
         if formatter is None or not markdown:
             return []
-        if self._has_text and "]:" in markdown:
-            markdown = _show_definitions(markdown)
+        if self._targets or "]:" in markdown:
+            markdown = self._link_up(markdown)
         dressed = self.dress(markdown)
         if footer:
             dressed = f"{dressed}\n{Survey(markdown).fence}\n\n{footer}"
@@ -94,6 +98,20 @@ class Composer:
         slots.clear()
         return parts
 
+    def _link_up(self, markdown: str) -> str:
+        """A reference link and its definition may be in different blocks, and the target must not be lost."""
+        survey = Survey(markdown)
+        used = {_label(found) for found in _LABEL.finditer(markdown)} & self._targets.keys()
+        for start in survey.definitions:
+            if found := _DEFINITION.match(markdown, start):
+                self._targets.setdefault(_label(found), found[2])
+        if self._has_text:  # the links that use these may have gone out already, so they are shown
+            starts = survey.definitions
+            markdown = "\\".join(markdown[start:end] for start, end in zip([0, *starts], [*starts, None], strict=True))
+        if not used:
+            return markdown
+        return "\n".join([markdown, survey.fence, "", *[f"[{label}]: {self._targets[label]}" for label in used]])
+
     def _next(self) -> tuple[str, int]:
         blocks = self._style.blocks
         placing = self.quote(), random.randint(*blocks.delay_ms) if blocks and self.begun else 0
@@ -101,7 +119,5 @@ class Composer:
         return placing
 
 
-def _show_definitions(markdown: str) -> str:
-    """The links that use these went out in an earlier block, so their targets would otherwise be lost."""
-    starts = Survey(markdown).definitions
-    return "\\".join(markdown[start:end] for start, end in zip([0, *starts], [*starts, None], strict=True))
+def _label(found: re.Match[str]) -> str:
+    return " ".join(found[1].split()).casefold()

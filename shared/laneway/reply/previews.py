@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from laneway.channels.outcomes import MessageGone
 from laneway.config.channel import BlockChunk
-from laneway.log import describe, get_logger
+from laneway.log import get_logger
 from laneway.markdown import Formatter
 from laneway.outgoing import Rendered
 from laneway.reply.blocks import Cutter
@@ -119,7 +119,7 @@ class Previews:
             await self._write_next()
         except Exception as error:  # the final text does not depend on a preview
             self._given_up = True
-            log.warning("previews given up for this reply", error=describe(error))
+            log.warning("previews given up for this reply", error=error)
         finally:
             self.request = None
         self._schedule()

@@ -41,7 +41,7 @@ BY_NAME = {
     "lockout": "flag by address: it tried too many wrong tokens; expires",
     "pairing": "hash by account: sender -> pending request; three at most, expires",
     "paired": "set by account: approved senders",
-    "rate": "list by bucket: times of the latest sends; expires",
+    "rate": "zset by bucket: the latest requests -> when the platform counted them; expires",
     "ticket": "string by bucket: the next free place in its line; expires",
     "cooldown": "flag by bucket: the platform told us to wait; expires",
     "budget": "hash by UTC day: tokens by agent and sender; expires",

@@ -1,5 +1,6 @@
 """A conversation's outbox: parcels in order, sent under a lease, with a mark before each request."""
 
+import asyncio
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -172,10 +173,15 @@ class Outbox:
         }
         return _next(await self._store.run_fenced("finish_send", arguments))
 
-    async def has_spare(self, turn: Lease, *, conversation: str, pace: Pace, bot_pace: Pace, preview: bool) -> bool:
+    async def has_spare(self, turn: Lease, *, conversation: str, pace: Pace, preview: bool) -> bool:
         """Whether a running turn may show typing or a preview now. Raises `StoreUnavailable` rather than wait."""
         arguments = {"session": turn.subject, "token": turn.token, "conversation": conversation, "preview": preview}
-        return bool(await self._store.run("spare_send", {**arguments, "pace": pace, "botPace": bot_pace}) == 1)
+        return bool(await self._store.run("spare_send", {**arguments, "pace": pace}) == 1)
+
+    def restamp(self, conversation: str, pace: Pace, *, ago_ms: int) -> None:
+        """Says when a charged request counts from, without waiting. If Redis is away, its charge stands."""
+        reply = self._store.run("restamp", {"conversation": conversation, "rates": pace.rates, "agoMs": ago_ms})
+        asyncio.ensure_future(reply).add_done_callback(asyncio.Future.exception)
 
     async def cool_down(self, cooldown: Cooldown) -> None:
         await self._store.run("cool_down", {"bucket": cooldown[0], "ms": cooldown[1]})

@@ -153,7 +153,8 @@ class Courier:
         await self._mark()
         self._line.counters.attempts.inc()
         try:
-            return await self._line.perform(call, self._timeout_s)
+            pace = self._line.pace_of(self._parcel)
+            return await self._line.perform_paced(call, self._timeout_s, self._parcel.target, pace)
         except OutcomeUnknown as error:
             self._line.counters.retries["unknown"].inc()
             await self._doubt(error, harmless)
@@ -217,7 +218,7 @@ class Courier:
                 await self.defer("handed_over", None)
                 raise HandOver
             wait_ms = await self._outbox.mark(
-                self._lease, self._parcel, self._progress, pace=self._line.pace(self._parcel.target)
+                self._lease, self._parcel, self._progress, pace=self._line.pace_of(self._parcel)
             )
             if wait_ms == "purged":
                 raise Purged

@@ -27,7 +27,7 @@ class Deliveries:
     def __init__(self, settings: Settings, http: Http, outbox: Outbox, leases: Leases) -> None:
         self._outbox, self._leases = outbox, leases
         self._timeout_s = settings.config.worker.send_timeout_seconds
-        self.lines = {key: Line(account, http) for key, account in settings.accounts.items()}
+        self.lines = {key: Line(account, http, outbox) for key, account in settings.accounts.items()}
         self._attempts = {line: attempts_for(line) for line in self.lines.values()}
 
     async def run(self, lease: Lease, marked: Parcel | None = None) -> None:

@@ -1,31 +1,43 @@
 """An account as a worker uses it: its channel, its rate buckets, and the making of one request."""
 
+import time
+from collections import deque
 from functools import lru_cache
+from typing import Literal
 
-from laneway.channels.base import Call, Edits, Media, Typing
+from laneway.channels.base import Call, Edits, Media, Rate, Typing
 from laneway.channels.outcomes import Accepted, NotNow, OutcomeUnknown, Scope
 from laneway.config.settings import Account
 from laneway.envelope import Target, join_key
 from laneway.http import Http, HttpError
-from laneway.store.outbox import Cooldown, Pace
+from laneway.outgoing import Delete, Text
+from laneway.store.outbox import Cooldown, Outbox, Pace, Parcel
 from laneway_workers.metrics import SendCounters
 
-# A platform counts requests as they arrive, and we as they leave. Our windows are this much longer than its.
-_MARGIN, _LONGEST_MARGIN_MS = 0.07, 1000
+Use = Literal["send", "edit", "typing"]
+
+_MARGIN_MS = 25  # our windows are this much longer than the platform's, for a trip that is quicker than any before
+_FEWEST_TRIPS, _MOST_TRIPS = 4, 64
 
 
 class Line:
-    def __init__(self, account: Account, http: Http) -> None:
-        self.account, self._http = account, http
+    def __init__(self, account: Account, http: Http, outbox: Outbox) -> None:
+        self.account, self._http, self._outbox = account, http, outbox
         self.channel = channel = account.connect(http)
         self.edits = channel if isinstance(channel, Edits) else None
         self.typing = channel if isinstance(channel, Typing) else None
         self.media = channel if isinstance(channel, Media) else None
         self.counters = SendCounters(account.plugin.id)
         self._bot = join_key(account.plugin.id, account.id)
+        self._trips_s: deque[float] = deque(maxlen=_MOST_TRIPS)
         self.pace = lru_cache(maxsize=512)(self._pace)
 
-    def cooldown(self, target: Target, scope: Scope, wait_ms: int) -> Cooldown | None:
+    def pace_of(self, parcel: Parcel) -> Pace:
+        part = parcel.part
+        edits = isinstance(part, Delete) or (isinstance(part, Text) and part.replaces)
+        return self.pace(parcel.target, "edit" if edits else "send")
+
+    def cooldown(self, target: Target, scope: Scope | Literal["typing"], wait_ms: int) -> Cooldown | None:
         if wait_ms <= 0:
             return None
         self.counters.cooldowns.inc()
@@ -41,22 +53,38 @@ class Line:
             raise (OutcomeUnknown(str(error)) if error.sent else NotNow(str(error), cause="connect")) from None
         return call.classify(response)
 
-    def _bucket(self, target: Target, scope: Scope) -> str:
-        return self._bot if scope == "bot" else f"{self._bot}:{join_key(target.chat)}"
+    async def perform_paced(self, call: Call, timeout_s: float, target: Target, pace: Pace) -> Accepted:
+        """The same for a request that was charged to `pace`.
 
-    def _pace(self, target: Target, scopes: tuple[Scope, ...] = ("chat", "bot")) -> Pace:
+        The platform may have counted it at any time until it answered. Of that time, only the quickest recent round
+        trip is taken off: the next request needs as long. So a delay anywhere costs a little rate, and never a 429.
+        """
+        if not pace.rates:
+            return await self.perform(call, timeout_s)
+        began, trips_s, quickest_s = time.monotonic(), self._trips_s, 0.0
+        try:
+            accepted = await self.perform(call, timeout_s)
+            trips_s.append(time.monotonic() - began)
+            if len(trips_s) >= _FEWEST_TRIPS:
+                quickest_s = min(trips_s)
+            return accepted
+        finally:
+            self._outbox.restamp(target.conversation, pace, ago_ms=int(quickest_s * 1000))
+
+    def _bucket(self, target: Target, scope: Scope | Literal["typing"]) -> str:
+        return self._bot if scope == "bot" else f"{self._bot}:{join_key(target.chat)}{':typing' * (scope == 'typing')}"
+
+    def _pace(self, target: Target, use: Use) -> Pace:
         """The chat's buckets come first, so that a chat which must wait takes no place in the bot's line."""
-        rates = self.channel.rates(target) if self.account.settings.rate_limit else ()
-        return Pace(
-            (self._bucket(target, "chat"), self._bot),
-            tuple(
-                (
-                    f"{self._bucket(target, scope)}:{rate.per_ms}",
-                    rate.count,
-                    rate.per_ms + min(round(rate.per_ms * _MARGIN), _LONGEST_MARGIN_MS),
-                )
-                for scope in scopes
-                for rate in rates
-                if rate.scope == scope
-            ),
-        )
+        cooldowns: tuple[str, ...] = (self._bucket(target, "chat"), self._bot)
+        published = self.channel.rates(target) if self.account.settings.rate_limit else ()
+        rates = [rate for rate in published if use == "edit" or not rate.edits_only]
+        if use == "typing":
+            cooldowns += (self._bucket(target, "typing"),)
+            rates = [rate for rate in rates if rate.scope == "bot"]
+        rates.sort(key=lambda rate: rate.scope == "bot")
+        return Pace(cooldowns, tuple(self._window(target, rate) for rate in rates))
+
+    def _window(self, target: Target, rate: Rate) -> tuple[str, int, int]:
+        name = f"{self._bucket(target, rate.scope)}:{rate.per_ms}{':edits' * rate.edits_only}"
+        return name, rate.count, rate.per_ms + _MARGIN_MS

@@ -99,7 +99,7 @@ class TurnJob:
             first = result.parcels[0] if result.parcels else None
             at_once = line and first and self._isolate and not first.part.delay_ms and lease.interruption is None
             delivery = Lease("delivery", "delivery", result.conversation, f"{lease.token}d", time.monotonic())
-            pace = line.pace(target) if line and at_once else None
+            pace = line.pace_of(first) if line and first and at_once else None
             committed = await runtime.turns.commit(lease, result, send_token=delivery.token, pace=pace)
             if committed != "aborted":
                 break

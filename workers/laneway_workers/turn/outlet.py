@@ -9,6 +9,7 @@ from laneway.errors import StoreUnavailable
 from laneway.log import describe, get_logger
 from laneway.outgoing import Part, Rendered, Text
 from laneway.store.jobs import Lease
+from laneway.store.outbox import Cooldown
 from laneway_workers.delivery.line import Line
 from laneway_workers.runtime import Runtime
 from laneway_workers.turn.journal import Journal
@@ -57,13 +58,13 @@ class TurnOutlet:
         asks, self._typed = self._typed or line.account.settings.rate_limit, True
         allowed = not asks or (await self._has_spare(line, preview=False) and not self.ended)
         if allowed and self._runtime.leases.is_safe(self._lease) and (call := line.typing.typing(self._message, True)):
-            await self._perform(line, call)
+            await self._type(line, call)
 
     async def clear_typing(self) -> None:
         line = self._line
         if line and line.typing and (call := line.typing.typing(self._message, False)):
             try:
-                await self._perform(line, call)
+                await self._type(line, call)
             except SendError as error:
                 log.debug("typing was not cleared", error=describe(error))
 
@@ -79,31 +80,35 @@ class TurnOutlet:
         return message_id
 
     async def _request(self, call: Call) -> str:
-        assert self._line is not None
+        line, target = self._line, self._message.target
+        assert line is not None
         await self._runtime.leases.confirm(self._lease)
-        return await self._perform(self._line, call)
-
-    async def _perform(self, line: Line, call: Call) -> str:
-        target = self._message.target
         try:
-            accepted = await line.perform(call, _TIMEOUT_S)
+            accepted = await line.perform_paced(call, _TIMEOUT_S, target, line.pace(target, "edit"))
         except NotNow as error:
-            if cooldown := line.cooldown(target, error.scope, error.wait_ms):
-                self._runtime.errand(self._runtime.outbox.cool_down(cooldown))
+            self._share(line.cooldown(target, error.scope, error.wait_ms))
             raise
-        if cooldown := line.cooldown(target, "chat", accepted.cooldown_ms):
-            self._runtime.errand(self._runtime.outbox.cool_down(cooldown))
+        self._share(line.cooldown(target, "chat", accepted.cooldown_ms))
         return accepted.value
 
+    async def _type(self, line: Line, call: Call) -> None:
+        try:
+            await line.perform(call, _TIMEOUT_S)
+        except NotNow as error:  # platforms limit typing on its own, and the reply must not wait for that
+            self._share(line.cooldown(self._message.target, "bot" if error.scope == "bot" else "typing", error.wait_ms))
+            raise
+
+    def _share(self, cooldown: Cooldown | None) -> None:
+        if cooldown:
+            self._runtime.errand(self._runtime.outbox.cool_down(cooldown))
+
     async def _has_spare(self, line: Line, *, preview: bool) -> bool:
+        """A new preview is charged as an edit too, which keeps room for the one that will make it final."""
         target = self._message.target
+        pace = line.pace(target, "edit" if preview else "typing")
         try:
             return await self._runtime.outbox.has_spare(
-                self._lease,
-                conversation=target.conversation,
-                pace=line.pace(target),
-                bot_pace=line.pace(target, ("bot",)),
-                preview=preview,
+                self._lease, conversation=target.conversation, pace=pace, preview=preview
             )
         except StoreUnavailable:
             return False

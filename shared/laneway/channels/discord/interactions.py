@@ -1,12 +1,14 @@
 """Slash commands: registering them, reading them, and answering through their token."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
 from laneway import codec
-from laneway.channels.base import Received, Rejected, Request, WebhookRequest
+from laneway.channels.base import Call, Received, Rejected, Request, WebhookRequest
 from laneway.channels.common import read_body
 from laneway.channels.discord.api import INVALID_WEBHOOK_TOKEN, UNKNOWN_MESSAGE, UNKNOWN_WEBHOOK, Api, done, written
 from laneway.channels.discord.inbound import Member, Room, Snowflake, User, created_ms, sender_of
@@ -19,6 +21,8 @@ from laneway.outgoing import Upload
 
 DEFER = {"type": 5}
 """The response that shows "thinking"."""
+
+PLACEHOLDER = "@original"
 
 _PING, _COMMAND = 1, 2
 _CHAT_INPUT, _STRING_OPTION = 1, 3
@@ -82,6 +86,7 @@ def normalize(interaction: Interaction, account: str) -> Inbound | None:
         parent_chat=room.parent_chat if room else "",
         guild=interaction.guild_id or "",
         roles=member.roles if member else (),
+        placeholder=PLACEHOLDER,
     )
 
 
@@ -132,8 +137,25 @@ async def register(api: Api) -> None:
 
 async def answer(api: Api, handle: str, payload: dict[str, Any], file: Upload | None, request: Request) -> str | None:
     """Replaces "thinking", or follows what replaced it. `None` where the token is of no more use."""
-    interaction_id, _, webhook = handle.partition("/")
-    created = created_ms(interaction_id)
+    webhook = _webhook(handle)
+    replace = partial(api.call, "PATCH", f"{webhook}/messages/{PLACEHOLDER}", payload, written, file=file)
+    follow = partial(api.call, "POST", webhook, payload, written, file=file, idempotent=False)
+    return await _by_state(api, handle, request, replace, follow)
+
+
+async def dismiss(api: Api, handle: str, request: Request) -> None:
+    """Takes "thinking" away, unless an answer has replaced it."""
+    await _by_state(api, handle, request, partial(api.call, "DELETE", f"{_webhook(handle)}/messages/{PLACEHOLDER}"))
+
+
+def _webhook(handle: str) -> str:
+    return f"/webhooks/{handle.partition('/')[2]}"
+
+
+async def _by_state(
+    api: Api, handle: str, request: Request, thinking: Callable[[], Call], answered: Callable[[], Call] | None = None
+) -> str | None:
+    created = created_ms(handle.partition("/")[0])
     if now_ms() - created > _TOKEN_LASTS_MS:
         return None
 
@@ -144,12 +166,11 @@ async def answer(api: Api, handle: str, payload: dict[str, Any], file: Upload | 
         done(response)
         return Accepted("thinking" if read_body(_original, response).flags & _LOADING else "answered")
 
-    original = f"/webhooks/{webhook}/messages/@original"
+    ask = api.call("GET", f"{_webhook(handle)}/messages/{PLACEHOLDER}", classify=state, step="state")
     try:
         # Any worker may send any part, so only Discord knows whether this one is the first.
-        if await request(api.call("GET", original, classify=state, step="state")) == "thinking":
-            return await request(api.call("PATCH", original, payload, written, file=file))
-        return await request(api.call("POST", f"/webhooks/{webhook}", payload, written, file=file, idempotent=False))
+        call = thinking if await request(ask) == "thinking" else answered
+        return await request(call()) if call else None
     except Refused as refusal:
         if refusal.code in (UNKNOWN_WEBHOOK, INVALID_WEBHOOK_TOKEN, UNKNOWN_MESSAGE):
             return None

@@ -75,7 +75,10 @@ class Discord:
         await _change(self._api.call("PATCH", _message_path(target, message_id), payload, written), request)
 
     async def delete(self, target: Target, message_id: str, request: Request) -> None:
-        await _change(self._api.call("DELETE", _message_path(target, message_id)), request)
+        if message_id == interactions.PLACEHOLDER:
+            await interactions.dismiss(self._api, target.handle, request)
+        else:
+            await _change(self._api.call("DELETE", _message_path(target, message_id)), request)
 
     def typing(self, message: Inbound, active: bool) -> Call | None:
         if not active or message.target.handle:  # a slash command shows "thinking" instead

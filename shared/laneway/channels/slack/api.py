@@ -11,6 +11,7 @@ from laneway import codec
 from laneway.channels.base import Call
 from laneway.channels.common import error_for, read_body, seconds_to_ms
 from laneway.channels.outcomes import Accepted, CredentialsRefused, MessageGone, NotNow, OutcomeUnknown, Refused
+from laneway.channels.slack.events import Person
 from laneway.http import Response
 
 _CREDENTIALS = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
@@ -33,7 +34,7 @@ class Answer(Struct, gc=False):
     upload_url: str = ""
     file_id: str = ""
     user_id: str = ""
-    user: str = ""
+    user: str | Person = ""
     team: str = ""
 
 
@@ -84,7 +85,7 @@ class Api:
         idempotent: bool = True,
         step: str = "",
     ) -> Call:
-        as_form = method.startswith("files.")  # these take no JSON
+        as_form = method.startswith(("files.", "users."))  # these take no JSON
         return Call(
             url=self._root + method,
             classify=classify,

@@ -32,6 +32,14 @@ class Profile(Struct):
     display_name: str | None = None
     real_name: str | None = None
 
+    @property
+    def name(self) -> str:
+        return self.display_name or self.real_name or ""
+
+
+class Person(Struct):
+    profile: Profile | None = None
+
 
 class Event(Struct):
     type: str = ""

@@ -10,6 +10,7 @@ from laneway.channels.common import call_once, kind_of
 from laneway.channels.outcomes import Accepted, NotNow, SendError
 from laneway.channels.slack.api import Api, read
 from laneway.channels.slack.events import Callback, Event, SlashCommand
+from laneway.channels.slack.names import Names
 from laneway.clock import now_ms
 from laneway.commands import MENU
 from laneway.envelope import Attachment, Inbound, Quote, Sender, Target
@@ -26,6 +27,7 @@ class Reader:
     def __init__(self, account: str, api: Api, http: Http, *, opens_threads: bool) -> None:
         self._account, self._api, self._http, self._opens_threads = account, api, http, opens_threads
         self._bot = ""
+        self._names = Names(api, http)
 
     async def identify(self) -> str:
         """Learns the bot's user id, and says who it is."""
@@ -59,7 +61,10 @@ class Reader:
                 await self.identify()
             except SendError as error:
                 raise NotNow(f"a channel's message waits for Slack: {error}", cause="server") from None
-        return Received((self._normalize(event, message, bot or self._bot, callback.team_id),))
+        name = message.user_profile.name if message.user_profile else ""
+        if not (name or message.bot_id):
+            name = await self._names.of(message.user)
+        return Received((self._normalize(event, message, name, bot or self._bot, callback.team_id),))
 
     def command(self, fields: Mapping[str, object]) -> Received:
         """`/laneway new` is `/new`, as is a slash command registered under that name. Other words are a message."""
@@ -81,7 +86,7 @@ class Reader:
     def _target(self, channel: str, thread: str) -> Target:
         return Target("slack", self._account, channel, "direct" if _is_direct(channel) else "channel", thread)
 
-    def _normalize(self, event: Event, message: Event, bot: str, team: str) -> Inbound:
+    def _normalize(self, event: Event, message: Event, name: str, bot: str, team: str) -> Inbound:
         """`message` and `app_mention` for one `ts` must come out alike, so that the second is a duplicate."""
         in_thread = message.thread_ts not in ("", message.ts)  # a parent gets its own ts with the first reply
         opens = self._opens_threads and not _is_direct(event.channel)
@@ -89,10 +94,9 @@ class Reader:
         mention = re.search(rf"<@{re.escape(bot)}(\|[^<>]*)?>[,:]?", text)
         if mention and not mention.start():
             text = text[mention.end() :].lstrip() or text
-        profile = message.user_profile
         sender = Sender(
             message.user or message.bot_id or "",
-            (profile.display_name or profile.real_name or "") if profile else "",
+            name,
             is_bot=bool(message.bot_id) or message.user in (bot, "USLACKBOT"),
         )
         shared = message.forwarded

@@ -20,7 +20,7 @@ from laneway.envelope import Attachment, Inbound, Target
 from laneway.http import Http, Response
 from laneway.outgoing import Part, Rendered, Text, Upload
 
-_RATES = (Rate("chat", 1, 1000),)
+_RATES = (Rate("chat", 1, 1000), Rate("bot", 50, 60_000, edits_only=True))
 _FILE_HOSTS = ("files.slack.com",)
 _json = msgspec.json.Decoder(object)
 
@@ -154,5 +154,6 @@ plugin = ChannelPlugin(
     env={"botToken": "SLACK_BOT_TOKEN", "appToken": "SLACK_APP_TOKEN", "signingSecret": "SLACK_SIGNING_SECRET"},
     redelivers_for_ms=24 * 3_600_000,  # with Delayed Events on
     preview_mode="partial",
+    preview_gap_ms=1200,  # 50 a minute
     coalesce_min_chars=1500,
 )

@@ -117,4 +117,5 @@ plugin = ChannelPlugin(
     },
     redelivers_for_ms=24 * 3_600_000,
     preview_mode="partial",
+    preview_gap_ms=1050,  # just past the chat's rate, or every other update would be skipped
 )

@@ -41,10 +41,11 @@ class Invocation:
     original: str = ""
     """The id of the message that replaced "thinking"."""
     expired: bool = False
+    dismissed: bool = False
 
     @property
     def thinking(self) -> bool:
-        return self.deferred and not self.original
+        return self.deferred and not (self.original or self.dismissed)
 
 
 def _visible(content: str) -> str:
@@ -197,6 +198,7 @@ class DiscordSimulator(Simulator):
             ("POST", "/interactions/{id}/{token}/callback", "other", self._defer),
             ("GET", original, "other", lambda call: {"flags": _LOADING if self._invocation(call).thinking else 0}),
             ("PATCH", original, "send", self._answer),
+            ("DELETE", original, "delete", self._dismiss),
             ("POST", "/webhooks/{application}/{token}", "send", self._follow_up),
         ]
         for method, path, action, act in api:
@@ -320,6 +322,11 @@ class DiscordSimulator(Simulator):
         message = self._create(call)
         invocation.original = message["id"]
         return message
+
+    def _dismiss(self, call: ApiCall) -> None:
+        invocation = self._invocation(call)
+        invocation.dismissed = True
+        self.chats[call.chat].pop(invocation.original, None)
 
     def _follow_up(self, call: ApiCall) -> dict[str, Any]:
         self._invocation(call)

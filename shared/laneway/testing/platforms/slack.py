@@ -75,6 +75,7 @@ class SlackSimulator(Simulator):
         self._methods: dict[str, Callable[[ApiCall], dict[str, Any]]] = {
             "auth.test": lambda call: {"user_id": BOT, "user": "laneway", "team": "Team", "team_id": TEAM},
             "apps.connections.open": lambda call: {"url": f"ws://127.0.0.1:{self.port}/link?ticket=simulated"},
+            "users.info": lambda call: {"user": {"profile": {"real_name": f"User{call.params['user'][1:]}"}}},
             "chat.postMessage": self._post_message,
             "chat.update": self._update,
             "chat.delete": self._delete,
@@ -194,7 +195,7 @@ class SlackSimulator(Simulator):
 
     def routes(self) -> Iterable[web.RouteDef]:
         return [
-            web.post("/api/{method}", self._handle),
+            web.route("*", "/api/{method}", self._handle),
             web.post("/upload/{id}", self._take_bytes),
             web.get("/files-pri/{id}", self._download),
             web.get("/link", self._link),
@@ -215,7 +216,10 @@ class SlackSimulator(Simulator):
                     raise _Refusal("invalid_auth")
                 if call.action != "other" and not call.chat.startswith(("C", "D", "G")):
                     raise _Refusal("channel_not_found")
-                if method == "files.getUploadURLExternal" and request.content_type == "application/json":
+                if (
+                    method in ("files.getUploadURLExternal", "users.info")
+                    and request.content_type == "application/json"
+                ):
                     raise _Refusal("invalid_arguments")
                 return web.json_response({"ok": True} | self._methods[method](call))
             except _Refusal as refusal:

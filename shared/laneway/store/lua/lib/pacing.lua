@@ -1,9 +1,10 @@
 -- Rate limits that the whole fleet shares, as sliding windows.
 -- pace: {cooldowns: [bucket], rates: [[bucket, count, per_ms]]}
+local NOTIFICATIONS = 0.95 -- their share of each bucket
 
 -- The time from which the bucket has had fewer than `most` sends in its window.
 local function free_at(rate, most)
-  local sent = call('LINDEX', K.rate .. rate[1], most - 1)
+  local sent = call('ZREVRANGE', K.rate .. rate[1], most - 1, most - 1, 'WITHSCORES')[2]
   return sent and sent + rate[3] or 0
 end
 
@@ -19,23 +20,26 @@ local function cool_down(bucket, ms)
   if ms > call('PTTL', K.cooldown .. bucket) then call('SET', K.cooldown .. bucket, 1, 'PX', ms + 1) end
 end
 
+-- The request stands under its conversation's name until it has ended, and is restamped.
 local function charge(pace)
   for _, rate in ipairs(pace.rates) do
     local key = K.rate .. rate[1]
-    call('LPUSH', key, now)
-    call('LTRIM', key, 0, rate[2] - 1)
+    local unfinished = call('ZSCORE', key, a.conversation)
+    if unfinished then call('ZADD', key, unfinished, a.conversation .. ' ' .. unfinished) end
+    call('ZADD', key, instant, a.conversation)
+    call('ZREMRANGEBYRANK', key, 0, -rate[2] - 1)
     call('PEXPIRE', key, rate[3])
   end
 end
 
 -- Returns 0 and charges the buckets, or how long to wait and the buckets in whose line the caller has stood.
 -- Those who must wait get places in a line, one send apart, so that they come back one by one and in order.
--- What `yields` has a line of its own, and leaves a fifth of each bucket, and the whole while replies wait.
+-- What `yields` has a line of its own, and leaves a little of each bucket, and the whole while replies wait.
 local function take_turn(pace, stood, yields)
   local wait = cooldown_left(pace)
   if wait > 0 then return wait, stood end
   for i, rate in ipairs(pace.rates) do
-    local due, line = free_at(rate, yields and math.ceil(rate[2] * 0.8) or rate[2]), K.ticket .. rate[1]
+    local due, line = free_at(rate, yields and math.ceil(rate[2] * NOTIFICATIONS) or rate[2]), K.ticket .. rate[1]
     local place = tonumber(call('GET', line) or 0)
     if yields then
       if place > now then due, stood = math.max(due, place), math.min(stood, i - 1) end
@@ -44,7 +48,7 @@ local function take_turn(pace, stood, yields)
     end
     if i > stood and math.max(due, place) > now then
       place = math.max(due, place)
-      local gap = rate[3] / rate[2] / (yields and 0.8 or 1)
+      local gap = rate[3] / rate[2] / (yields and NOTIFICATIONS or 1)
       call('SET', line, place + gap, 'PX', math.ceil(place + gap - now))
       return math.ceil(place - now), i
     elseif due > now then
