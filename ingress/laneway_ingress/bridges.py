@@ -96,7 +96,7 @@ class BridgeKeeper:
             except Exception as caught:
                 error = caught
                 unexpected = not isinstance(error, LanewayError)
-                log.warning("the bridge broke off", account=self._door.key, error=describe(error), exc_info=unexpected)
+                log.warning("the bridge broke off", account=self._door.key, error=error, exc_info=unexpected)
             self._lease.state = "failing" if error else "connecting"
             if time.monotonic() - began > _STEADY_S or isinstance(error, StoreUnavailable | LeaseLost):
                 waits = _waits(30)

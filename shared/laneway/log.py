@@ -2,14 +2,19 @@
 
 import logging
 import sys
+import threading
+import traceback
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
 import structlog
 
 from laneway.config.schema import Logging
+from laneway.errors import LanewayError
 
 _SHORTEST_SECRET = 6  # hiding anything shorter would garble ordinary words
+_WITHHELD = " (for its text, set logging.errorText)"
 _secrets: list[str] = []
 
 get_logger = structlog.stdlib.get_logger
@@ -28,12 +33,54 @@ def redact(text: str) -> str:
 
 
 def describe(error: BaseException) -> str:
-    """An error as traces and dead letters keep it."""
+    """An error as traces and dead letters keep it. A log line takes the exception itself: `error=error`."""
     return redact(f"{type(error).__name__}: {error}")[:500]
 
 
-def _redact_values(_logger: Any, _method: str, event: structlog.typing.EventDict) -> structlog.typing.EventDict:
-    return {key: redact(value) if isinstance(value, str) else value for key, value in event.items()}
+def _without_text(error: BaseException) -> str:
+    """Only our own errors promise to quote nobody: `int(turn.command_body)` raises with the whole message."""
+    return describe(error) if isinstance(error, LanewayError) else f"{type(error).__name__}{_WITHHELD}"
+
+
+def _bare_traceback(exc_info: structlog.typing.ExcInfo) -> str:
+    """The frames of an exception, of its causes and of a group's members, the earliest first."""
+    found, pending = dict[int, BaseException](), list[BaseException | None]([exc_info[1]])
+    while pending:
+        if (error := pending.pop()) is not None and id(error) not in found:
+            found[id(error)] = error
+            pending.append(error.__cause__ or (None if error.__suppress_context__ else error.__context__))
+            pending += error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+    return "\n\n".join(
+        f"Traceback (most recent call last):\n{''.join(traceback.format_tb(error.__traceback__))}{_without_text(error)}"
+        for error in reversed(found.values())
+    )
+
+
+def _clean_values(
+    error_text: bool, _logger: Any, _method: str, event: structlog.typing.EventDict
+) -> structlog.typing.EventDict:
+    for key, value in event.items():
+        if isinstance(value, BaseException):
+            event[key] = describe(value) if error_text else _without_text(value)
+        elif isinstance(value, str):
+            event[key] = redact(value)
+    return event
+
+
+def _withhold(record: logging.LogRecord) -> bool:
+    """Takes exceptions' text out of a library's line."""
+    if record.name == "asyncio":  # it goes on with the repr of a task, or with a callback's arguments
+        record.msg, record.args = record.getMessage().partition("\n")[0].partition("(")[0], ()
+    elif isinstance(record.msg, BaseException):
+        record.msg = _without_text(record.msg)
+    elif isinstance(record.args, tuple):
+        record.args = tuple(_without_text(each) if isinstance(each, BaseException) else each for each in record.args)
+    return True
+
+
+def _thread_failed(failure: threading.ExceptHookArgs) -> None:
+    if failure.exc_type is not SystemExit:
+        get_logger().error("a thread failed", exc_info=failure.exc_value)
 
 
 class _Formatter(structlog.stdlib.ProcessorFormatter):
@@ -44,6 +91,7 @@ class _Formatter(structlog.stdlib.ProcessorFormatter):
 def configure(settings: Logging) -> None:
     """Sends our logs, and those of libraries and handlers, to standard error."""
     as_text = settings.format == "text" or (settings.format == "auto" and sys.stderr.isatty())
+    error_text = sys.stderr.isatty() if settings.error_text is None else settings.error_text
     level = logging.getLevelNamesMapping()[settings.level.upper()]
     stamps: list[structlog.typing.Processor] = [
         structlog.contextvars.merge_contextvars,
@@ -61,12 +109,18 @@ def configure(settings: Logging) -> None:
             foreign_pre_chain=stamps,
             processors=[
                 _Formatter.remove_processors_meta,
-                structlog.processors.format_exc_info,
-                _redact_values,
+                structlog.processors.format_exc_info
+                if error_text
+                else structlog.processors.ExceptionRenderer(_bare_traceback),
+                partial(_clean_values, error_text),
                 renderer,
             ],
         )
     )
+    if not error_text:
+        handler.addFilter(_withhold)
+    threading.excepthook = _thread_failed  # these two would write to standard error by themselves
+    logging.captureWarnings(True)
     # Libraries stay at warning: their debug lines hold URLs, frames and text.
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.getLogger("laneway").setLevel(level)

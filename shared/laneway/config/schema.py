@@ -117,6 +117,8 @@ class Logging(Section, frozen=True, kw_only=True):
     """The least level that is written."""
     format: Literal["auto", "json", "text"] = "auto"
     """`auto` is text on a terminal, else JSON."""
+    error_text: bool | None = None
+    """Logs the text of handlers' and libraries' exceptions, which may quote a message. Default: on a terminal alone."""
 
 
 class Config(Section, frozen=True, kw_only=True):

@@ -146,7 +146,10 @@ class Run:
                 ended.set_result((outcome, error))
 
         async def drive() -> None:
-            structlog.contextvars.bind_contextvars(run=self._begun.session.turn, session=lease.subject)
+            messages = [envelope.id for item in self._journal.items for envelope in item]
+            structlog.contextvars.bind_contextvars(
+                run=self._begun.session.turn, session=lease.subject, messages=messages
+            )
             try:
                 await self._consume(self._host.turn(self._begun, inputs, self._options))
                 end("ok")
@@ -156,13 +159,7 @@ class Run:
                 lease.interrupt("lost")
             except BaseException as error:  # an agent may even raise CancelledError or SystemExit of its own
                 if not ended.done():
-                    messages = [envelope.id for item in self._journal.items for envelope in item]
-                    log.error(
-                        "the agent failed",
-                        messages=messages,
-                        error=describe(error),
-                        exc_info=not isinstance(error, LanewayError),
-                    )
+                    log.error("the agent failed", error=error, exc_info=not isinstance(error, LanewayError))
                     end("error", describe(error))
 
         if lease.interruption:
@@ -241,9 +238,10 @@ class Run:
                 ending.outcome, ending.error = "error", describe(failure)
                 log.error(
                     "the reply could not be made",
+                    session=self._lease.subject,
                     run=self._begun.session.turn,
                     exc_info=not isinstance(failure, LanewayError),
-                    error=ending.error,
+                    error=failure,
                 )
             else:
                 ending.state, ending.pause = b"" if state == self._begun.state else state, host.paused
