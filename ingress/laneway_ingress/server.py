@@ -20,8 +20,10 @@ from laneway.http import Http
 from laneway.log import get_logger
 from laneway.monitor import Pulse, background, monitor, process_name, run_process, started
 from laneway.store.client import Store
+from laneway_ingress import console
 from laneway_ingress.admission import Admission
 from laneway_ingress.bridges import BridgeKeeper, set_up
+from laneway_ingress.fleet_metrics import FleetMetrics
 from laneway_ingress.gateway.rpc import answer_rpc
 from laneway_ingress.gateway.service import Gateway
 from laneway_ingress.memory import MemoryGuard
@@ -59,6 +61,7 @@ class Ingress:
                 Route("/rpc/{method}", partial(answer_rpc, self.gateway), methods=["POST", "OPTIONS"]),
                 Route("/healthz", PlainTextResponse("ok")),
                 Route("/readyz", self._readyz),
+                *console.ROUTES,
             ]
         )
 
@@ -120,7 +123,7 @@ async def serve(
     await ingress.memory.look()
     with _listen(host, port) as listener:
         async with (
-            monitor(metrics_host, metrics_port, unready=ingress.unready),
+            monitor(metrics_host, metrics_port, unready=ingress.unready, fleet=FleetMetrics(ingress.store)),
             background(Pulse().run(), ingress.memory.run(), ingress.gateway.hub.run(), ingress.gateway.tick()),
         ):
             serving = asyncio.create_task(server.serve([listener]))
