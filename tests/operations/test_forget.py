@@ -1,4 +1,3 @@
-import json
 import re
 
 import pytest
@@ -28,9 +27,9 @@ def configure(telegram):
 
 
 async def remains(desk):
-    """The commands of a dump of Redis that hold an id or a word of Ann's."""
+    """The key names and values in all of Redis that hold an id or a word of Ann's."""
     hers = re.compile(rf"{ANN}(?!0)|{ANN_TOO}|walnut|annie")
-    return [command for command in await dump(desk.redis) if hers.search(json.dumps(command))]
+    return [(command[1], word) for command in await dump(desk.redis) for word in command if hers.search(str(word))]
 
 
 async def forget(desk):

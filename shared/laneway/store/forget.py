@@ -227,6 +227,10 @@ class Forgetting:
                     doomed.append(keys.receipt + name)
         for key in doomed:
             self.removed["keys"] += await call("DEL", key)
+        for name in names["rate"]:  # a bot's own bucket names the conversations that drew on it
+            for request in await call("ZRANGE", keys.rate + name, 0, -1):
+                if _place(request.decode()) in person.direct_chats:
+                    await call("ZREM", keys.rate + name, request)
         for day in names["budget"]:
             for field in [each async for each in self._cursor("HSCAN", keys.budget + day)][::2]:
                 if tuple(map(unquote, field.split(":")[2:])) in person.identities:

@@ -1,5 +1,6 @@
 """Which records are a person's. No index says so, so it is learned from the records themselves. No I/O."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -119,12 +120,14 @@ class Person:
         return replace(
             entry,
             text=self.scrub(entry.text),
-            tool_calls=tuple(replace(call, arguments=self.scrub(call.arguments)) for call in entry.tool_calls),
+            tool_calls=tuple(
+                replace(call, arguments=self._scrub_arguments(call.arguments)) for call in entry.tool_calls
+            ),
             replay=entry.replay if self.scrub(entry.replay) == entry.replay else None,  # it is signed
         )
 
     def scrub(self, value: Any) -> Any:
-        """A JSON value without their ids and texts, and without the fields that their ids name."""
+        """A JSON value without their texts, and without the lines and the fields that have one of their ids."""
         if isinstance(value, dict):
             return {key: self.scrub(each) for key, each in value.items() if self.scrub(key) == key}
         if isinstance(value, list):
@@ -141,8 +144,17 @@ class Person:
             value = value.replace(text, FORGOTTEN)
         for name in self.needles:
             if len(name) >= _TELLING_ID and name in value:
-                value = re.sub(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])", FORGOTTEN, value)
+                naming = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])")
+                value = "\n".join(FORGOTTEN if naming.search(line) else line for line in value.split("\n"))
         return value
+
+    def _scrub_arguments(self, arguments: str) -> str:
+        """They must stay JSON, or a provider refuses the history."""
+        try:
+            value = json.loads(arguments)
+        except (ValueError, RecursionError):
+            return str(self.scrub(arguments))
+        return arguments if (clean := self.scrub(value)) == value else json.dumps(clean)
 
     def _identify(self, channel: str, name: str) -> None:
         if (channel, name) in self.identities:

@@ -2,7 +2,7 @@
 -- a: {limit, after?: [score, key], words: [text], agent?, label?, activeMs?}. `words` are spellings of one search.
 -- Returns {rows, how many sessions there are, now, the score and the key to go on after, if any are left}.
 -- include rows search
-local LOOK_AT = 1000
+local LOOK_AT = 500
 local start = 0
 if a.after then
   if tonumber(call('ZSCORE', K.sessions, a.after[2]) or -1) == a.after[1] then

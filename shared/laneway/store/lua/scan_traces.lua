@@ -3,7 +3,7 @@
 -- `fold` reads `received` records in lower case.
 -- Returns {the id of the last record if there may be more, then id, kind, session, outcome, data of each match}.
 -- include search
-local PAGE = 1000
+local PAGE = 500
 local needles, sessions, in_keys, fold = a.needles, a.sessions, #a.inKeys > 0 and a.inKeys, a.fold
 local page = call('XREVRANGE', K.traces, a.newest, a.oldest, 'COUNT', PAGE)
 local reply = {#page == PAGE and page[PAGE][1] or ''}

@@ -1,7 +1,7 @@
 -- Tells which sessions may hold something of a person, so that only those are read. It stops when it has read enough.
 -- a: {sessions, needles}. Returns, for each session that it got to, {1 if it may, its parent, the run that started it}.
 -- include search
-local LONGEST, BYTES = 100, 1000000
+local LONGEST, BYTES = 100, 250000
 local bytes = 0
 
 local function among(texts)
