@@ -6,7 +6,7 @@ import shutil
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
@@ -58,46 +58,44 @@ def _draft_of(path: Path | None) -> Iterator[IO[bytes]]:
 
 async def _export(client: Client, file: IO[bytes], keys: Sequence[str]) -> int:
     async with client:
-        chosen, count = list(dict.fromkeys(keys)) or [key async for key in _all_keys(client)], 0
+        chosen, count = dict.fromkeys(keys or await _all_keys(client)), 0
         file.write(archive.header_line())
         for key in chosen:
-            params = SessionsExportParams(key)
             try:
-                while True:
-                    result = await client.call(SESSIONS_EXPORT, params)
-                    file.write(archive.page_lines(result.page))
-                    if (cursor := result.next_cursor) is None:
-                        break
-                    params = SessionsExportParams(key, cursor)
+                await _export_session(client, file, key)
                 count += 1
             except ProtocolError as error:
                 if keys or error.status != 404:  # else it was deleted since it was listed
                     raise
-        file.write(
-            archive.closing_lines([] if keys else (await client.call(PAIRING_LIST, PairingListParams())).approved)
-        )
+        paired = [] if keys else (await client.call(PAIRING_LIST, PairingListParams())).approved
+        file.write(archive.closing_lines(paired))
         return count
 
 
-async def _all_keys(client: Client) -> AsyncIterator[str]:
-    """A session that is written to moves to the front of the list, so the front is read again until nothing is new."""
-    seen: set[str] = set()
-    params = SessionsListParams(limit=1000)
-    while True:
-        known, began = len(seen), 0
-        while True:
-            page = await client.call(SESSIONS_LIST, params)
-            began = began or page.ts
-            for entry in page.sessions:
-                if entry.key not in seen:
-                    seen.add(entry.key)
-                    yield entry.key
-            params.cursor = page.next_cursor
-            if params.cursor is None:
-                break
-        if len(seen) == known or began == page.ts:  # a single page is one instant
+async def _export_session(client: Client, file: IO[bytes], key: str) -> None:
+    result = await client.call(SESSIONS_EXPORT, SessionsExportParams(key))
+    listed = result.page.session.transcripts
+    while result.page.transcript in listed:  # one that a reset has begun since is not in the session's line
+        file.write(archive.page_lines(result.page))
+        if result.next_cursor is None:
             return
-        params.active_minutes = (page.ts - began) // 60_000 + 1
+        result = await client.call(SESSIONS_EXPORT, SessionsExportParams(key, result.next_cursor))
+
+
+async def _all_keys(client: Client) -> list[str]:
+    """Those that exist now. One that is written to moves to the front of the list, so the front is read again."""
+    params = SessionsListParams(limit=1000)
+    page = await client.call(SESSIONS_LIST, params)
+    began, known = page.ts, 0
+    keys: dict[str, None] = {}
+    while True:
+        keys |= {entry.key: None for entry in page.sessions if entry.created_at <= began}
+        params.cursor = page.next_cursor
+        if params.cursor is None:
+            if len(keys) == known:
+                return list(keys)
+            known, params.active_minutes = len(keys), (page.ts - began) // 60_000 + 1
+        page = await client.call(SESSIONS_LIST, params)
 
 
 def import_from(path: Path, config: Path | None) -> None:

@@ -65,7 +65,7 @@ async def test_an_old_message_is_found_behind_many_pages(desk):
         ("hi", {"sender": ANN, "group": True, "chat": "-5"}, "refused", 'Add "-5" to channels.telegram.groups'),
         ("fail", {"sender": ANN}, "failed", "no such order"),
         ("hush", {"sender": ANN}, "ignored", "stay silent"),
-        ("/whoami", {"sender": ANN}, "answered", "Answered"),
+        ("/whoami", {"sender": ANN}, "answered", "got its reply"),
     ],
 )
 async def test_the_verdict_names_the_cause_and_the_fix(desk, text, options, status, words):

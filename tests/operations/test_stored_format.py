@@ -1,4 +1,4 @@
-"""What an earlier Laneway left in Redis must be opened and finished. Never regenerate a dump: add one for a new format."""
+"""What an earlier Laneway left in Redis is opened and finished. Never make a dump anew: add one for a new format."""
 
 import json
 from pathlib import Path

@@ -13,6 +13,7 @@ _TEXTS = {
     ("received", "duplicate"): "Received again, and known as a duplicate",
     ("received", "edited"): "Edited while it waited",
     ("received", "edit_ignored"): "Edited, which starts no run",
+    ("received", "pairing"): "Received from a stranger, who is sent a pairing code",
     ("received", "history"): "Kept as group history",
     ("received", "recorded"): "Recorded in the paused session",
     ("received", "notification"): "Accepted for sending",

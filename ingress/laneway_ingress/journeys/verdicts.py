@@ -117,7 +117,7 @@ def _template(message: ArrivalTrace, records: Sequence[Trace], present: Present,
         return Verdict("refused", summary, "`laneway pairing approve {channel} {code}`")
     if outcome in _ARRIVALS:
         return _ARRIVALS[outcome]
-    answered = Verdict("answered", "Sent." if outcome == "notification" else "Answered.")
+    answered = Verdict("answered", "It was delivered." if outcome == "notification" else "It got its reply.")
     if outcome.startswith("command:") or outcome == "notification":
         return _sending(message, records, present, facts) or answered
 
