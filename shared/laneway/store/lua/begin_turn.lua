@@ -45,7 +45,7 @@ else
   until not (head and merges(head))
 
   if overflowed > 0 then
-    s.turnOverflowed = math.min(overflowed, #items)
+    if first.kind == 'message' then s.turnOverflowed = math.min(overflowed, #items) end
     add(s, 'overflowed', -#items)
     if not s.overflowed then s.turnLost, s.overflowLost, s.overflowBytes = s.overflowLost, nil, nil end
   end

@@ -4,8 +4,9 @@
 if not holds('turn', a.session, a.token) then return 'lost' end
 local s = session(a.session)
 local inbox, taken = K.inbox .. s.key, K.taken .. s.key
-if not s.abort and not s.overflowed then
-  local turn = header(call('LINDEX', taken, -1))
+local turn = header(call('LINDEX', taken, -1))
+-- A heartbeat's answer may never be sent, so only a turn that answers a person can be steered.
+if turn.kind == 'message' and not s.abort and not s.overflowed then
   for i, item in ipairs(call('LRANGE', inbox, 0, -1)) do
     local head = header(item)
     if not head.steered then

@@ -21,7 +21,7 @@ local function debounce(s, head, envelope, hold_ms, album)
     count('debounce_merges')
     head.id, head.at, head.size, head.count = held.id, held.at, held.size + head.size, held.count + 1
     head.album = album or held.album
-    head.by = head.album == held.album and held.by or nil
+    if not album then head.by = held.by end -- an album ends by itself, so the longest wait does not cut it
     item = item .. '\n' .. envelope
   elseif hold_ms == 0 then
     return enqueue(s, cjson.encode(head) .. '\n' .. envelope, head)

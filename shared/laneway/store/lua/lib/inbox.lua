@@ -1,6 +1,6 @@
 -- A session's inbox. An item is a header and one or more envelopes (a debounced burst is one item).
 -- Header: {v, id, kind, sid, at, to, from, lane, size, mode, cap, drop, quietMs}.
--- The first `s.overflowed` items are those that `summarize` moved past the cap.
+-- The first `s.overflowed` items are those that `summarize` moved past the cap, and any sub-agents' results among them.
 -- include outbox
 local MAX_OVERFLOWED, SHORT_BYTES = 500, 160
 
@@ -28,27 +28,36 @@ local function shorten(item)
   end))
 end
 
+local function overflow(s, index, item)
+  s.overflowed = index + 1
+  add(s, 'overflowBytes', header(item).size)
+  local whole, ids = (s.overflowBytes or 0) <= C.overflow_bytes, ids_of(item)
+  if not whole then call('LSET', K.inbox .. s.key, index, shorten(item)) end
+  count('overflowed', #ids)
+  trace('overflowed', s.key, whole and 'whole' or 'shortened', cjson.encode({ids = ids}))
+end
+
 -- Makes room for one more item. Returns false if the newcomer is the one to go.
+-- Only people's messages count and give way: a sub-agent's result would never come again.
 local function apply_cap(s, head)
-  local key = K.inbox .. s.key
-  while call('LLEN', key) - (s.overflowed or 0) >= head.cap do
-    if head.drop == 'new' then return false end
-    local index = tonumber(s.overflowed or 0)
-    local oldest = call('LINDEX', key, index)
-    if head.drop == 'old' or index >= MAX_OVERFLOWED then
+  local key, past = K.inbox .. s.key, tonumber(s.overflowed or 0)
+  if call('LLEN', key) - past < head.cap then return true end
+  local items, places = call('LRANGE', key, past, -1), {}
+  for i, item in ipairs(items) do
+    if header(item).kind == 'message' then places[#places + 1] = i end
+  end
+  if head.drop == 'new' then return #places < head.cap end
+  for n = 1, #places - head.cap + 1 do
+    local index, oldest = past + places[n] - 1, items[places[n]]
+    if head.drop == 'summarize' and index < MAX_OVERFLOWED then
+      overflow(s, index, oldest)
+    else
       call('LSET', key, index, '')
-      call('LREM', key, 1, '')
       local dropped = drop(s, oldest, head.drop)
       if head.drop == 'summarize' then add(s, 'overflowLost', dropped) end
-    else
-      add(s, 'overflowed', 1)
-      add(s, 'overflowBytes', header(oldest).size)
-      local whole = (s.overflowBytes or 0) <= C.overflow_bytes
-      if not whole then call('LSET', key, index, shorten(oldest)) end
-      count('overflowed')
-      trace('overflowed', s.key, whole and 'whole' or 'shortened', cjson.encode({ids = ids_of(oldest)}))
     end
   end
+  call('LREM', key, 0, '')
   return true
 end
 
@@ -59,7 +68,7 @@ local function clear_inbox(s, why, all)
   for _, item in ipairs(items) do
     if all or header(item).kind ~= 'announce' then drop(s, item, why) else call('RPUSH', K.inbox .. s.key, item) end
   end
-  s.overflowed, s.overflowBytes, s.overflowLost, s.quietAt = nil, nil, nil, nil
+  s.overflowed, s.overflowBytes, s.overflowLost, s.quietAt, s.quietBy, s.quietMs = nil, nil, nil, nil, nil, nil
 end
 
 -- Tells the running turn to end, and purges what it has not sent yet.
@@ -85,9 +94,9 @@ end
 -- Returns 'queued' or 'dropped'.
 local function enqueue(s, item, head)
   local key = K.inbox .. s.key
-  if s.lane == 'heartbeat' and leave_line(s) then -- a reply must not wait for a background lane
-    local first = call('LPOP', key)
-    if first then drop(s, first, 'heartbeat') end
+  local first = s.lane == 'heartbeat' and call('LINDEX', key, 0)
+  if first and header(first).kind == 'heartbeat' and leave_line(s) then -- a reply must not wait for a background lane
+    drop(s, call('LPOP', key), 'heartbeat')
   end
   if head.mode == 'interrupt' then
     clear_inbox(s, 'interrupt')
@@ -96,7 +105,8 @@ local function enqueue(s, item, head)
     drop(s, item, 'new')
     return 'dropped'
   end
-  if head.quietMs > 0 and head.mode ~= 'followup' and head.mode ~= 'interrupt' and (s.phase == 'running' or s.quietAt) then
+  local behind_a_run = (s.phase == 'running' and not s.abort) or s.quietAt
+  if behind_a_run and head.quietMs > 0 and head.mode ~= 'followup' and head.mode ~= 'interrupt' then
     s.quietAt, s.quietMs = now + head.quietMs, head.quietMs
   end
   advance(s, call('RPUSH', key, item) == 1 and head or nil)

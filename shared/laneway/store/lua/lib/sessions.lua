@@ -37,16 +37,20 @@ local function add(s, field, n)
   s[field] = sum > 0 and sum or nil
 end
 
--- Starts a new transcript. Messages that already wait are still answered in the old one, whose id they carry.
-local function reset_session(s, seed)
-  if s.id then
-    if s.phase or s.debounced or s.quietAt or call('EXISTS', K.transcript .. s.id) == 1 then
-      call('RPUSH', K.past .. s.key, s.id)
-    end
-    call('DEL', K.pending .. s.key)
+-- Messages that already wait are still answered in the old transcript, whose id they carry.
+local function new_transcript(s, seed)
+  if s.id and (s.phase or s.debounced or s.quietAt or call('EXISTS', K.transcript .. s.id) == 1) then
+    call('RPUSH', K.past .. s.key, s.id)
   end
   s.id = time[1] .. '-' .. seed
   s.input, s.output, s.cacheRead, s.cacheWrite, s.costMicros = nil, nil, nil, nil, nil
+end
+
+-- A reset that someone asked for also forgets the group's pending history. One by policy must not: it comes
+-- with the very mention that this history leads up to.
+local function reset_session(s, seed)
+  call('DEL', K.pending .. s.key)
+  new_transcript(s, seed)
 end
 
 -- Creates the session, or resets it if its policy says so, and notes the activity.
@@ -54,8 +58,8 @@ end
 local function open_session(address)
   local s = session(address.key)
   local last = tonumber(s.updatedAt)
-  if not s.id or last < (address.resetBefore or 0) or now - last > (address.idleMs or now) then
-    reset_session(s, address.seed)
+  if not s.id or last < (address.resetBefore or 0) or (not s.phase and now - last > (address.idleMs or now)) then
+    new_transcript(s, address.seed)
   end
   if not s.v or address.fields.channel ~= 'webchat' then -- an operator who joins in does not move the session
     s.thread, s.title = nil, nil
