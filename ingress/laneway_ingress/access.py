@@ -10,17 +10,17 @@ from laneway.config.settings import Account, Settings
 from laneway.envelope import Inbound, Sender
 
 _MENTION_SEARCH_CHARS = 4096  # bounds what a costly pattern can do
+_OTHER_PREFIXES = {"telegram": ("tg:",), "signal": ("uuid:",)}
 
 
 class Allowlist:
     def __init__(self, entries: Iterable[Id], channel: str) -> None:
-        prefixes = (f"{channel}:", "user:", *(["tg:"] if channel == "telegram" else []))
+        prefixes = (f"{channel}:", "user:", *_OTHER_PREFIXES.get(channel, ()))
         names = {str(entry).strip() for entry in entries}
         names = {name.partition(":")[2] if name.lower().startswith(prefixes) else name for name in names}
         self.everyone = "*" in names
         self._ids = names - {"*"}
-        # Anyone can take a handle that spells someone else's id, so a number never matches a handle.
-        self._handles = {name.removeprefix("@").lower() for name in self._ids if not name.lstrip("+").isdigit()}
+        self._handles = {name.lower() for name in self._ids}
 
     def names(self, sender: Sender) -> bool:
         """Whether the sender has an entry of their own."""
@@ -28,7 +28,10 @@ class Allowlist:
             return True
         if sender.username.startswith("+"):
             return sender.username in self._ids or sender.username[1:] in self._ids
-        return bool(sender.username) and sender.username.lower() in self._handles
+        handle = sender.username.lower()
+        # Anyone can take a handle that spells someone else's id, so an entry that could be an id needs its `@`.
+        unlike_an_id = sender.id.lstrip("-").isdigit() and not handle.isdigit()
+        return bool(handle) and (f"@{handle}" in self._handles or (unlike_an_id and handle in self._handles))
 
     def admits(self, sender: Sender) -> bool:
         return self.everyone or self.names(sender)
@@ -67,7 +70,7 @@ class Access:
         in_group = message.target.kind != "direct" and self._group_senders(message)
         if self._direct.names(message.sender) or (in_group and in_group.names(message.sender)):
             return True
-        return None
+        return None if self._account.dm_policy == "pairing" else False
 
     def addresses(self, agent: AgentEntry, message: Inbound) -> bool:
         """Whether a group message names the bot."""

@@ -17,7 +17,7 @@ from laneway.envelope import WEBCHAT, Envelope, Inbound, Sender, digest
 from laneway.errors import StoreUnavailable
 from laneway.events import SendTrace
 from laneway.log import get_logger, redact
-from laneway.outgoing import Part
+from laneway.outgoing import Delete, Part
 from laneway.reply import notice_parts
 from laneway.routing import Address, Router
 from laneway.store.client import Store
@@ -25,14 +25,14 @@ from laneway.store.inbox import Inbox, item_head
 from laneway.store.outbox import pack
 from laneway.store.sessions import Patch
 from laneway.transcript import Message
-from laneway_ingress.commands import Commands
+from laneway_ingress.commands import Commands, Verdict
 from laneway_ingress.doors import Door
 from laneway_ingress.memory import MemoryGuard
 
 log = get_logger()
 
 _CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"  # none that is mistaken for another
-_MAX_DIRECTIVES = 4
+_UNANSWERED = {"refused", "pairing_pending", "pairing_full", "rate_limited", "dropped", "recorded", "history"}
 
 
 class Admission:
@@ -68,9 +68,9 @@ class Admission:
         """Takes a message that an API caller has routed, with no check of access. Returns its outcome."""
         door = self.doors[envelope.message.target.channel, envelope.message.target.account]
         self._memory.check(len(envelope.message.text) + sum(len(each.ref) for each in envelope.message.attachments))
-        command = parse_command(envelope.message.text, self._triggers)
+        command = self._command_in(envelope.message)
         outcome = await (
-            self._command(door, envelope, command, authorized) if command else self._run(door, envelope, lane)
+            self._command(door, envelope, command, authorized, lane) if command else self._run(door, envelope, lane)
         )
         door.counts.count(outcome)
         return outcome
@@ -104,7 +104,11 @@ class Admission:
         for message in messages:
             try:
                 self._memory.check(len(message.text))
-                door.counts.count(await self._admit(door, self.route(message)))
+                envelope = self.route(message)
+                outcome = await self._admit(door, envelope)
+                if message.placeholder and outcome.partition(":")[0] in _UNANSWERED:
+                    await self._dismiss(door, envelope, outcome)
+                door.counts.count(outcome)
             except StoreUnavailable:
                 door.counts.count("unavailable")
                 raise
@@ -119,79 +123,88 @@ class Admission:
         elif refusal:
             return await self._inbox.refuse(door.arrival(envelope), outcome=f"refused:{refusal}")
 
-        too_long = len(message.text) > self._max_chars
-        if message.revision and not too_long:
-            return await self._inbox.edit(door.arrival(envelope), envelope=envelope)
-        command, authorized = parse_command(message.text, self._triggers), False
+        command, authorized = self._command_in(message), False
         if command:
             named = access.may_command(message)
             authorized = await self._inbox.is_paired(door.key, message.sender.id) if named is None else named
-
-        if message.target.kind != "direct" and not (command and (authorized or command.name in PUBLIC)):
+        too_long, unaddressed = len(message.text) > self._max_chars, False
+        if message.target.kind != "direct":
             if access.addresses(self._settings.agents[envelope.agent], message):
                 envelope = replace(envelope, message=replace(message, mentioned=True))
-            elif access.needs_mention(message):
-                limit, follows = 0 if too_long else door.history_limit, message.follows_bot
-                outcome = await self._inbox.remember(
-                    door.arrival(envelope), envelope=envelope, limit=limit, follows=follows
-                )
-                if outcome != "follows":
-                    return outcome
+            elif not (command and (authorized or command.name in PUBLIC)):
+                unaddressed = access.needs_mention(message)
+
+        if message.revision and not too_long:
+            return await self._edit(door, envelope, command, authorized)
+        if unaddressed:
+            limit, follows = 0 if too_long else door.history_limit, message.follows_bot
+            outcome = await self._inbox.remember(
+                door.arrival(envelope), envelope=envelope, limit=limit, follows=follows
+            )
+            if outcome != "follows":
+                return outcome
         return await (self._command(door, envelope, command, authorized) if command else self._run(door, envelope))
 
+    def _command_in(self, message: Inbound) -> Command | None:
+        return parse_command(message.text, self._triggers) if len(message.text) <= self._max_chars else None
+
+    async def _edit(self, door: Door, envelope: Envelope, command: Command | None, authorized: bool) -> str:
+        """An edit carries out no command, but its directives are read as the original's were."""
+        if command:
+            verdict = await self._commands.judge(command, envelope, door.queue, authorized=authorized)
+            envelope = verdict.remainder(envelope) if verdict.message else envelope
+        return await self._inbox.edit(door.arrival(envelope), envelope=envelope)
+
     async def _run(self, door: Door, envelope: Envelope, lane: str | None = None, own: Patch | None = None) -> str:
+        """`own` is given for text that followed a command, and holds the settings for that text alone."""
         if len(envelope.message.text) > self._max_chars:
-            return await self._say(door, envelope, self._notices.message_too_long, "too_long")
+            return await self._answer(door, envelope, Verdict(answer=self._notices.message_too_long), "too_long")
         head = item_head(envelope, lane or self._settings.agents[envelope.agent].lane, door.queue, own)
-        hold_ms = door.hold_ms(envelope.message)
+        hold_ms = door.hold_ms(envelope.message, after_command=own is not None)
         outcome = await self._inbox.admit(
             door.arrival(envelope), address=self._address(envelope), head=head, envelope=envelope, hold_ms=hold_ms
         )
         if outcome == "too_fast":
-            await self._say(door, envelope, self._notices.too_fast, outcome, step="notice")
+            await self._say_too_fast(door, envelope)
         return outcome
 
-    async def _command(self, door: Door, envelope: Envelope, command: Command, authorized: bool) -> str:
+    async def _command(
+        self, door: Door, envelope: Envelope, command: Command, authorized: bool, lane: str | None = None
+    ) -> str:
         verdict = await self._commands.judge(command, envelope, door.queue, authorized=authorized)
-        once: Patch = {}
-        for _ in range(_MAX_DIRECTIVES):
-            if verdict.answer:
-                break
-            once |= {name: value for name, value in verdict.patch.items() if value}
-            following = parse_command(verdict.message, ())
-            if following is None or not following.arguments:
-                break
-            verdict = await self._commands.judge(following, envelope, door.queue, authorized=authorized)
-
         outcome = f"command:{command.name}"
-        if verdict.answer:
-            # Where text follows, the dedupe key and the receipt are left for the run that it starts.
-            answered = replace(envelope, receipt="") if verdict.message else envelope
-            outcome = await self._inbox.answer(
-                door.arrival(envelope, "command" if verdict.message else ""),
-                outcome=outcome,
-                envelope=answered,
-                text=verdict.answer,
-                parcels=door.notice(envelope, verdict.answer),
-                address=self._address(envelope) if verdict.stop or verdict.reset or verdict.patch else None,
-                stop=verdict.stop,
-                reset=verdict.reset,
-                patch=once | verdict.patch,
-            )
-            if outcome == "too_fast":
-                await self._say(door, envelope, self._notices.too_fast, outcome, step="notice")
         if not verdict.message:
-            return outcome
-        options = replace(
-            envelope.options, **{name: once[name] for name in ("model", "thinking", "reasoning") if name in once}
-        )
-        rest = replace(envelope, message=replace(envelope.message, text=verdict.message), options=options)
-        return await self._run(door, rest, own=once)
+            return await self._answer(door, envelope, verdict, outcome)
+        if verdict.answer:  # the dedupe key and the receipt are left for the run that the text starts
+            outcome = await self._answer(door, replace(envelope, receipt=""), verdict, outcome, "command")
+            if outcome in ("too_fast", "rate_limited"):
+                return outcome
+        return await self._run(door, verdict.remainder(envelope), lane, verdict.once)
 
-    async def _say(self, door: Door, envelope: Envelope, notice: str, outcome: str, step: str = "") -> str:
-        parcels = door.notice(envelope, notice)
-        return await self._inbox.answer(
-            door.arrival(envelope, step), outcome=outcome, envelope=envelope, text=notice, parcels=parcels
+    async def _answer(self, door: Door, envelope: Envelope, verdict: Verdict, outcome: str, step: str = "") -> str:
+        outcome = await self._inbox.answer(
+            door.arrival(envelope, step),
+            outcome=outcome,
+            envelope=envelope,
+            text=verdict.answer,
+            parcels=door.notice(envelope, verdict.answer, step),
+            address=self._address(envelope) if verdict.stop or verdict.reset or verdict.patch else None,
+            stop=verdict.stop,
+            reset=verdict.reset,
+            patch=verdict.patch,
+        )
+        if outcome == "too_fast" and step != "notice":
+            await self._say_too_fast(door, envelope)
+        return outcome
+
+    async def _say_too_fast(self, door: Door, envelope: Envelope) -> None:
+        await self._answer(door, envelope, Verdict(answer=self._notices.too_fast), "too_fast", "notice")
+
+    async def _dismiss(self, door: Door, envelope: Envelope, outcome: str) -> None:
+        message = envelope.message
+        (parcel,) = pack([Delete(message.placeholder)], message.target, session=envelope.session, run=envelope.id)
+        await self._inbox.answer(
+            door.arrival(envelope, "dismiss"), outcome=outcome, envelope=envelope, text="", parcels=[parcel.stored()]
         )
 
     async def _offer_pairing(self, door: Door, envelope: Envelope) -> str:

@@ -3,9 +3,20 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from laneway import __version__, quota
-from laneway.commands import CHOICES, DEFAULT_WORDS, MENU, PUBLIC, USAGE, Command, first_word, parse_queue
+from laneway.commands import (
+    CHOICES,
+    DEFAULT_WORDS,
+    MENU,
+    PUBLIC,
+    USAGE,
+    Command,
+    first_word,
+    parse_command,
+    parse_queue,
+)
 from laneway.config.agents import AgentEntry
 from laneway.config.settings import Settings
 from laneway.envelope import Envelope
@@ -18,6 +29,8 @@ from laneway.store.usage import read_quotas
 
 _SETTINGS = {"think": ("thinking", "Thinking level"), "reasoning": ("reasoning", "Reasoning")}
 _NEXT_FOOTER = {"off": "tokens", "tokens": "full", "full": "off"}
+_QUESTIONS = (("model", "status"), ("model", "list"), ("usage", "cost"))
+_MAX_DIRECTIVES = 4
 
 
 class Verdict(Struct, frozen=True, kw_only=True):
@@ -29,6 +42,16 @@ class Verdict(Struct, frozen=True, kw_only=True):
     message: str = ""
     """Text that followed the command, and goes to the agent."""
 
+    @property
+    def once(self) -> Patch:
+        return {} if self.answer else {name: value for name, value in self.patch.items() if value}
+
+    def remainder(self, envelope: Envelope) -> Envelope:
+        """The envelope as the agent gets it: without the command, and with what its directives chose."""
+        chosen = {name: value for name, value in self.once.items() if name in ("model", "thinking", "reasoning")}
+        options = replace(envelope.options, **chosen)
+        return replace(envelope, message=replace(envelope.message, text=self.message), options=options)
+
 
 class Commands:
     def __init__(self, settings: Settings, store: Store) -> None:
@@ -37,18 +60,24 @@ class Commands:
         self._catalog = Catalog(settings.config)
 
     async def judge(self, command: Command, envelope: Envelope, queue: QueuePolicy, *, authorized: bool) -> Verdict:
-        """Reads what it needs, and changes nothing."""
+        """Reads what it needs, and changes nothing. Directives in a row add up."""
+        verdict = await self._judge_one(command, envelope, queue, authorized)
+        for _ in range(_MAX_DIRECTIVES):
+            following = None if verdict.answer else parse_command(verdict.message, ())
+            if following is None or not following.arguments:
+                break
+            later = await self._judge_one(following, envelope, queue, authorized)
+            verdict = replace(later, patch=verdict.patch | later.patch) if later.patch else later
+        return verdict
+
+    async def _judge_one(self, command: Command, envelope: Envelope, queue: QueuePolicy, authorized: bool) -> Verdict:
         name, arguments = command.name, command.arguments
         if not (authorized or name in PUBLIC):
             return Verdict(answer=self._notices.not_allowed)
         try:
             if name == "new":
                 return self._new(arguments, authorized=authorized)
-            if arguments and (name, arguments.lower()) not in (
-                ("model", "status"),
-                ("model", "list"),
-                ("usage", "cost"),
-            ):
+            if arguments and (name, arguments.lower()) not in _QUESTIONS:
                 return self._set(name, arguments)
         except ValueError:
             return Verdict(answer=f"Usage: `{USAGE.get(name, f'/{name}')}`")

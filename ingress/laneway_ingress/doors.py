@@ -41,13 +41,14 @@ class Door:
         self._limits_senders = bool(account and account.settings.rate_limit)
         self._dedupe_ms = inbound.dedupe_ttl_ms or max(_DEDUPE_MS, account.plugin.redelivers_for_ms if account else 0)
 
-    def hold_ms(self, message: Inbound) -> int:
+    def hold_ms(self, message: Inbound, *, after_command: bool) -> int:
         """How long the message waits for more from its sender."""
-        if self._coalesces and message.target.kind == "direct":
-            return self._debounce_ms or _SPLIT_MS
+        window_ms = 0 if after_command else self._debounce_ms
+        if self._coalesces and message.target.kind == "direct" and not after_command:
+            return max(window_ms or _SPLIT_MS, _ALBUM_MS if message.album else 0)
         if message.attachments:
             return _ALBUM_MS if message.album else 0
-        return max(self._debounce_ms, _SPLIT_MS) if message.unfinished else self._debounce_ms
+        return max(window_ms, _SPLIT_MS) if message.unfinished else window_ms
 
     def arrival(self, envelope: Envelope, step: str = "") -> Arrival:
         """`step` tells apart the several things that one message may cause."""
@@ -67,13 +68,13 @@ class Door:
             RECEIPT_TTL_MS if envelope.receipt else self._dedupe_ms,
             envelope.session,
             encode(trace).decode(),
-            f"{self.key}:{sender.id}" if self._limits_senders and not step else None,
+            f"{self.key}:{sender.id}" if self._limits_senders and step in ("", "command") else None,
         )
 
-    def notice(self, envelope: Envelope, markdown: str) -> list[bytes]:
+    def notice(self, envelope: Envelope, markdown: str, step: str = "") -> list[bytes]:
         """The parcels of an answer that Laneway gives itself."""
         parts = notice_parts(self.style, markdown)
-        run = digest(envelope.id, "notice")  # the same message may also start a run, whose parcels need other ids
+        run = digest(envelope.id, "notice", step)  # the parcels of all that one message causes need ids of their own
         return [
             parcel.stored()
             for parcel in pack(parts, envelope.message.target, session=envelope.session, run=envelope.id, key=run)

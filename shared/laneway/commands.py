@@ -42,6 +42,7 @@ _NAMES = {name: name for name, _ in MENU if name not in ("new", "reset")} | _ALI
 _COMMAND = re.compile(r"\s*/([\w-]{1,32})(?:@\w+)?(?::|(?=\s)|\Z)\s*")
 _WORD = re.compile(r"(\S+)\s*")
 _QUEUE_OPTION = re.compile(r"(debounce|cap|drop)[:=](.*)")
+_MISSPELT_OPTION = re.compile(r"[a-z]+[:=]\w+")
 _QUEUE_FIELDS = ("queueMode", "queueDebounceMs", "queueCap", "queueDrop")
 _MAX_CAP, _MAX_DEBOUNCE_MS = 1000, 86_400_000
 
@@ -78,6 +79,8 @@ def parse_queue(arguments: str) -> tuple[dict[str, str], str]:
             patch |= _queue_option(option[1], option[2])
         elif mode in get_args(QueueMode) and "queueMode" not in patch:
             patch["queueMode"] = mode
+        elif _MISSPELT_OPTION.fullmatch(word) or (not rest and mode in (*get_args(QueueMode), *DEFAULT_WORDS)):
+            raise ValueError(word)  # meant as a setting, so it must not go to the agent as a message
         else:
             break
         arguments = rest

@@ -39,7 +39,8 @@ class Router:
         self._settings = settings
         self._session = settings.config.session
         self._bindings = settings.config.bindings
-        self._links = {peer: name for name, peers in self._session.identity_links.items() for peer in peers}
+        links = [(peer.partition(":"), name) for name, peers in self._session.identity_links.items() for peer in peers]
+        self._links = {(channel.lower(), peer): name for (channel, _, peer), name in links}
 
     def agent(self, message: Inbound) -> AgentEntry:
         """The agent of the most specific binding that matches; of equals, the first listed."""
@@ -83,7 +84,7 @@ class Router:
         channel, sender = message.target.channel, message.sender
         if self._links:
             for name in verified_names(sender.id, sender.username):
-                if linked := self._links.get(f"{channel}:{name}"):
+                if linked := self._links.get((channel, name)):
                     return escape_id(linked)
         # The same id on two platforms is two people, and an id that spells a linked name is not that person.
         peer = f"{channel}:{sender.id}" if self._session.dm_scope == "per-peer" else sender.id
