@@ -6,6 +6,7 @@ from typing import Any, Literal, Protocol
 
 from msgspec import Struct
 
+from laneway.clock import iso_utc
 from laneway.envelope import Attachment, RunOptions, Sender, Target, TurnKind
 from laneway.transcript import Message, Usage
 
@@ -86,6 +87,10 @@ class Turn:
     def raw_body(self) -> str:
         """Another name for `command_body`."""
         return self.command_body
+
+    @property
+    def timestamp_utc(self) -> str:
+        return iso_utc(self.timestamp_ms)
 
     async def steering(self) -> list[Message]:
         """Takes the messages that came in a steering mode since the turn began. Ask between steps.

@@ -4,8 +4,9 @@ Times are stored as UTC and put into a zone only here.
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
@@ -17,13 +18,24 @@ from laneway.transcript import Message
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _QUOTE_CHARS = 1000
-_BRACKETS = str.maketrans("[]［］", "()()")
-_LINE_BREAKS = "\n\r\v\f\x1c-\x1e\x85\u2028\u2029"
-# A line that starts as our own do: with `[Word ...]`, or as an entry of the collected prompt.
+_OPENING = re.compile(r"[\[［﹇]")
+_SUSPECT = re.compile(r"[\[［﹇#＃﹟]")
+_BRACKETS = str.maketrans("[]［］﹇﹈", "()()()")
+_INVISIBLE = re.compile(r"[\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]")
+_ID_LABEL = re.compile(r"(?<=id) ?:", re.IGNORECASE)
+# Links, `[section]` lines, log lines and code have none of these shapes, and stay as they are.
 _LOOKS_LIKE_OURS = re.compile(
-    rf"(?:\A|(?<=[{_LINE_BREAKS}]))[ \t\u00a0\u200b-\u200f\u2060\ufeff]*"
-    r"(?=[\[［][A-Za-z][^\]］\n]{0,300}[\]］]|Queued #\d)"
+    r"""
+    \[\ ?[^\W\d]\w{0,40}\ (?:[^\[\]]{0,300}\ )?(?:id\ ?:|\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d)  # a header, anywhere
+    | \[\ ?(?:Queued\ messages|Queue\ overflow|Chat\ messages\ since|Current\ message|Replying\ to|Sub-agent\ )
+    | ^\W{0,8}\[\ ?(?:Telegram|Discord|Slack|Signal|WhatsApp|WebChat)\ (?![^\[\]]{0,300}\]\()  # the start of one
+    | ^\W{0,8}Queued\ ?\#\d
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
+# Other abbreviations are ambiguous or little known, so the offset stands in their place.
+_NAMED_OFFSETS = {"UTC": 0, "GMT": 0, "EST": -5, "CST": -6, "MST": -7, "PST": -8, "AKST": -9, "HST": -10}
+_NAMED_OFFSETS |= {"EDT": -4, "CDT": -5, "MDT": -6, "PDT": -7, "AKDT": -8}
 
 
 class Header(Struct, frozen=True):
@@ -78,21 +90,21 @@ class Prompter:
 
     def _envelope(self, message: Message, previous_ms: int) -> str:
         source, sender, agent = message.source, message.sender, self._agent
-        text = _escaped(message.text)
-        if quote := message.quote:
-            author = _plain(quote.sender_name) or "a message"
-            text += f"\n[Replying to {author}: {_plain(quote.text[:_QUOTE_CHARS]) or 'no text'}]"
         if source is None or sender is None:
             return message.text  # Laneway's own words
-        name, direct = _plain(sender.name or sender.username), source.kind == "direct"
-        where = f"{name} id:{_plain(sender.id)}" if direct else f"{_plain(message.chat_title)} id:{_plain(source.chat)}"
+        text = _escaped(message.text)
+        if quote := message.quote:
+            author = _person(quote.sender_name) or "a message"
+            text += f"\n[Replying to {author}: {_plain(quote.text[:_QUOTE_CHARS]) or 'no text'}]"
+        name, direct = _person(sender.name or sender.username), source.kind == "direct"
+        where = f"{name} id:{_plain(sender.id)}" if direct else f"{_title(message.chat_title)} id:{_plain(source.chat)}"
         shows_elapsed = agent.envelope_elapsed == "on" and 0 < previous_ms <= message.timestamp_ms
         header = Header(
             self._label(source.channel),
             where.lstrip(),
             _elapsed(message.timestamp_ms - previous_ms) if shows_elapsed else "",
             _stamp(message.timestamp_ms // 60_000, self._zone) if agent.envelope_timestamp == "on" else "",
-            "" if direct else f"{name.replace('(', '').replace(')', '')} ({_plain(sender.id)})".lstrip(),
+            "" if direct else f"{name} ({_plain(sender.id)})".lstrip(),
         )
         return self._format(header, text, message)
 
@@ -109,18 +121,18 @@ def turn_body(
     if overflowed or queued:
         blocks = ["[Queued messages while agent was busy]"]
         if overflowed:
-            head = f"[Queue overflow] {_counted(overflowed + lost)} came past the queue's cap"
-            head += f"; {lost} more than fit here could not be kept." if lost else "."
+            head = f"[Queue overflow] {_counted(overflowed + lost)} came past the queue's cap."
+            head += f" {lost} of them could not be kept." if lost else ""
             blocks.append("\n".join([head, "Summary:", *(f"- {m.body}" for m in messages[:overflowed])]))
         for number, message in enumerate(messages[overflowed:], 1):
-            name = _plain(message.sender.name) if message.sender else ""
+            name = _person(message.sender.name) if message.sender else ""
             blocks.append(f"---\nQueued #{number}{f' (from {name})' if name else ''}\n{message.body}")
         body = "\n\n".join(blocks)
     else:
         body = "\n".join([message.body for message in messages])
     if not context:
         return body
-    history = "\n".join([message.body for message in context])
+    history = "\n".join([m.body + "".join([f" <{each.kind}>" for each in m.attachments]) for m in context])
     return (
         f"[Chat messages since your last reply - for context]\n{history}\n\n[Current message - respond to this]\n{body}"
     )
@@ -135,10 +147,32 @@ def _plain(part: str) -> str:
     return " ".join(part.translate(_BRACKETS).split())
 
 
+@lru_cache(maxsize=4096)
+def _title(title: str) -> str:
+    """It cannot claim an id."""
+    return _plain(_ID_LABEL.sub(" ", _folded(title)))
+
+
+@lru_cache(maxsize=4096)
+def _person(name: str) -> str:
+    """It cannot end as `Alice (42):` does, nor claim an id."""
+    return " ".join(re.sub(r"[():]", " ", _title(name)).split())
+
+
+def _folded(text: str) -> str:
+    """As a model reads it: without invisible characters, wide forms and runs of spaces."""
+    return " ".join((text if text.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))).split())
+
+
 def _escaped(text: str) -> str:
-    if "[" not in text and "［" not in text and "Queued #" not in text:
-        return text
-    return _LOOKS_LIKE_OURS.sub(lambda match: match[0] + "\\", text)
+    return "".join(map(_escaped_line, text.splitlines(keepends=True))) if _SUSPECT.search(text) else text
+
+
+def _escaped_line(line: str) -> str:
+    if not (_SUSPECT.search(line) and _LOOKS_LIKE_OURS.search(_folded(line))):
+        return line
+    start = "" if _OPENING.match(line) else "\\"
+    return start + _OPENING.sub(r"\\\g<0>", line)
 
 
 def _elapsed(ms: int) -> str:
@@ -156,8 +190,11 @@ def _stamp(minute: int, zone: tzinfo) -> str:
     weekday = _WEEKDAYS[at.weekday()][:3]
     if zone is UTC:
         return f"{weekday} {at:%Y-%m-%dT%H:%M}Z"
-    name = at.tzname() or ""
-    return f"{weekday} {at:%Y-%m-%d %H:%M} {name if name.isalpha() else 'GMT' + name}"
+    name, offset = at.tzname() or "", (at.utcoffset() or timedelta()) // timedelta(minutes=1)
+    if _NAMED_OFFSETS.get(name) != offset / 60:
+        hours, minutes = divmod(abs(offset), 60)
+        name = f"GMT{'-' if offset < 0 else '+'}{hours}{f':{minutes:02}' if minutes else ''}"
+    return f"{weekday} {at:%Y-%m-%d %H:%M} {name}"
 
 
 @lru_cache(maxsize=64)
