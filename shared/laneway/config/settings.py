@@ -58,3 +58,11 @@ class Settings:
         sizes = {entry.lane: 1 for entry in self.config.agents.entries}
         sizes |= {"main": defaults.max_concurrent or 4, "subagent": defaults.subagents.max_concurrent, "heartbeat": 1}
         return sizes | {name: lane.max_concurrent for name, lane in self.config.lanes.items()}
+
+    def lane_setting(self, lane: str) -> str:
+        """The key to raise when this lane is full: its own size, or the bound on all lanes if that is as tight."""
+        bound = self.config.agents.defaults.max_concurrent
+        if bound and self.lanes.get(lane, 1) >= (bound if lane == "main" else max(1, bound // 2)):
+            return "agents.defaults.maxConcurrent"
+        built_in = {"main": "agents.defaults.maxConcurrent", "subagent": "agents.defaults.subagents.maxConcurrent"}
+        return built_in[lane] if lane in built_in and lane not in self.config.lanes else f"lanes.{lane}.maxConcurrent"

@@ -137,10 +137,7 @@ class TurnJob:
         if histogram := self._queued_seconds.get(session.lane):
             histogram.observe(waited_ms / 1000)
         if waited_ms > _SLOW_QUEUE_MS and not session.interrupted:
-            sizes = {"main": "agents.defaults.maxConcurrent", "subagent": "agents.defaults.subagents.maxConcurrent"}
-            setting = f"lanes.{session.lane}.maxConcurrent"
-            if session.lane not in self._runtime.config.lanes:
-                setting = sizes.get(session.lane, setting)
+            setting = self._runtime.settings.lane_setting(session.lane)
             advice = "add workers, or raise worker.maxJobs" if begun.lane_depth is None else f"raise {setting}"
             log.warning(
                 f"queued for {waited_ms} ms",
@@ -157,8 +154,8 @@ class TurnJob:
         metrics.REPLY_SECONDS.observe((begun.now_ms - session.queued_at + ran_ms) / 1000)
         if ending.first_token_ms is not None:
             metrics.FIRST_TOKEN_SECONDS.observe(ending.first_token_ms / 1000)
+        messages = [envelope.id for item in journal.items for envelope in item]
         if ending.outcome in ("crashed", "timeout", "too_long", "empty"):
-            messages = [envelope.id for item in journal.items for envelope in item]
             log.warning(
                 "a turn ended with a notice",
                 outcome=ending.outcome,
@@ -167,6 +164,8 @@ class TurnJob:
                 run=session.turn,
                 messages=messages,
             )
+        else:
+            log.debug("a turn ended", outcome=ending.outcome, session=session.key, run=session.turn, messages=messages)
         if audience is None and begun.watched:
             audience = Audience(self._runtime.store, session=session.key, runs=(), text=str)
         if audience:
