@@ -1,0 +1,33 @@
+"""Handlers and a tool that the tests steer through files in the fleet's folder."""
+
+import asyncio
+from pathlib import Path
+
+
+async def _gate(name):
+    Path(f"{name}.reached").touch()
+    while not Path(f"{name}.open").exists():
+        await asyncio.sleep(0.02)
+
+
+async def wait(name: str) -> str:
+    """Waits at a gate."""
+    await _gate(name)
+    return "done"
+
+
+async def gated(turn):
+    """`hold NAME` waits at a gate, then looks for steering. `late NAME` looks first."""
+    verb, _, name = turn.command_body.partition(" ")
+    steered = await turn.steering() if verb == "late" else []
+    if verb in ("hold", "late"):
+        await _gate(name)
+    if verb == "hold":
+        steered = await turn.steering()
+    yield " + ".join([*turn.command_body.split("\n"), *(message.text for message in steered)])
+    if turn.attachments:
+        yield f" ({len(turn.attachments)} files)"
+
+
+def register(plugins):
+    plugins.register_tool(wait)
