@@ -6,6 +6,8 @@ from collections.abc import Awaitable, Iterable, Mapping
 from types import SimpleNamespace
 from typing import Any
 
+from redis.exceptions import NoPermissionError
+
 from laneway.codec import encode
 from laneway.config.settings import Settings
 from laneway.errors import LeaseLost, StoreUnavailable
@@ -67,6 +69,10 @@ class Store:
         for channel in (self.keys.events, f"{self.keys.events}:{session}"):
             self.call("PUBLISH", channel, event).add_done_callback(asyncio.Future.exception)
 
+    @property
+    def breaks(self) -> int:
+        return self._pipe.breaks
+
     def listener(self) -> Listener:
         return Listener(self._connect)
 
@@ -76,7 +82,10 @@ class Store:
 
     async def memory(self) -> tuple[int, int]:
         """The bytes that count against `maxmemory`, and that limit, which is 0 if there is none."""
-        info = await self.info("memory")
+        try:
+            info = await self.info("memory")
+        except NoPermissionError:
+            raise StoreUnavailable("Redis does not say how full it is. Add +info to its user's ACL rule.") from None
         used = int(info.get("used_memory", 0)) - int(info.get("mem_not_counted_for_evict", 0))
         return used, int(info.get("maxmemory", 0))
 

@@ -147,9 +147,12 @@ class Inbox:
         )
 
     async def _write(self, script: str, arguments: Mapping[str, Any], *records: Argument) -> str:
+        breaks = self._store.breaks
         outcome: bytes = await self._store.run(script, arguments, *records)
         if self._replicas:
             await self._replicated()
+            if self._store.breaks != breaks:  # WAIT vouches only for the writes of its own connection
+                raise StoreUnavailable("The connection to Redis broke before a replica confirmed the message.")
         return outcome.decode()
 
     async def _replicated(self) -> None:

@@ -1,6 +1,7 @@
 """One Redis connection for a whole process. The calls of one pass of the event loop go as one pipeline."""
 
 import asyncio
+import contextlib
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -8,7 +9,7 @@ from hiredis import pack_command
 from redis import exceptions
 from redis.asyncio import ConnectionPool
 from redis.asyncio.connection import AbstractConnection, SSLConnection, parse_url
-from redis.asyncio.sentinel import Sentinel, SentinelConnectionPool
+from redis.asyncio.sentinel import Sentinel, SentinelConnectionPool, SentinelManagedConnection
 
 from laneway.config.schema import Redis
 from laneway.errors import ConfigError, StoreUnavailable
@@ -16,9 +17,11 @@ from laneway.log import redact
 from laneway.store.scripts import Script
 
 Argument = str | bytes | int | float
-FAILURES = (exceptions.RedisError, OSError, TimeoutError)
+# uvloop raises RuntimeError on a write to a connection that was reset while it was idle.
+FAILURES = (exceptions.RedisError, OSError, TimeoutError, RuntimeError)
 
 _TICK_S = 0.25
+_FOLLOW_S = 1.0
 _PASSING = ("BUSY", "MASTERDOWN", "MISCONF", "NOREPLICAS", "UNBLOCKED")
 
 
@@ -47,6 +50,18 @@ def connector(settings: Redis) -> Callable[[], AbstractConnection]:
     return cast(Callable[[], AbstractConnection], pool.make_connection)
 
 
+async def follow_master(connection: AbstractConnection) -> None:
+    """Closes the connection once the sentinels name another master. Returns at once if there are no sentinels.
+
+    A deposed master that still runs goes on taking writes, which are lost, until the sentinels get round to it.
+    """
+    while isinstance(connection, SentinelManagedConnection) and connection.is_connected:
+        await asyncio.sleep(_FOLLOW_S)
+        with contextlib.suppress(*FAILURES):
+            if await connection.connection_pool.get_master_address() != (connection.host, connection.port):
+                await connection.disconnect(nowait=True)
+
+
 class Pipe:
     def __init__(self, connect: Callable[[], AbstractConnection], patience_s: float) -> None:
         self._connect = connect
@@ -56,7 +71,10 @@ class Pipe:
         self._queue: list[tuple[bytes, Script | None, asyncio.Future[Any]]] = []
         self._task: asyncio.Task[None] | None = None
         self._watchdog: asyncio.TimerHandle | None = None
+        self._follower: asyncio.Task[None] | None = None
         self._silent_ticks = 0
+        self.breaks = 0
+        """How many connections were given up. Calls between which it stays the same went to the same server."""
 
     def call(self, *arguments: Argument, script: Script | None = None) -> asyncio.Future[Any]:
         """Queues a command. The future fails with `StoreUnavailable` if Redis is away or silent."""
@@ -80,7 +98,7 @@ class Pipe:
         self._watchdog = None
         if self._task is not None:
             self._silent_ticks += 1
-            if self._silent_ticks == self._patience_ticks:
+            if self._silent_ticks >= self._patience_ticks:
                 self._task.cancel()
             self._watchdog = asyncio.get_running_loop().call_later(_TICK_S, self._watch)
 
@@ -102,9 +120,11 @@ class Pipe:
             self._task = None
 
     async def _exchange(self, batch: list[tuple[bytes, Script | None, asyncio.Future[Any]]]) -> None:
-        if self._connection is None:
+        if self._connection is None or not self._connection.is_connected:
+            await self._disconnect()
             self._connection = self._connect()
             await self._connection.connect()  # type: ignore[no-untyped-call]
+            self._follower = asyncio.create_task(follow_master(self._connection))
         connection = self._connection
         for _, script, _ in batch:
             if script is not None and script.sha not in self._loaded:
@@ -129,5 +149,8 @@ class Pipe:
     async def _disconnect(self) -> None:
         connection, self._connection = self._connection, None
         self._loaded.clear()
+        if self._follower is not None:
+            self._follower.cancel()
         if connection is not None:
+            self.breaks += 1
             await connection.disconnect(nowait=True)
