@@ -51,6 +51,7 @@ class Deliveries:
             progress=progress,
             marked=marked,
         )
+        unexpected = None
         try:
             trace = courier.trace(message_id=await courier.send())
         except Purged:
@@ -69,13 +70,12 @@ class Deliveries:
             raise
         except Exception as error:
             log.exception("the channel failed", channel=parcel.target.channel, run=parcel.label.run)
-            trace = courier.trace(detail=describe(error))
+            trace, unexpected = courier.trace(detail=describe(error)), error
         dead = bool(trace.detail)
         (line.counters.dead if dead else line.counters.delivered).inc()
         if dead:
-            log.error(
-                "a reply became a dead letter", session=parcel.label.session, run=parcel.label.run, error=trace.detail
-            )
+            reason = unexpected or trace.detail  # the log leaves out an exception's text, which may quote the reply
+            log.error("a reply became a dead letter", session=parcel.label.session, run=parcel.label.run, error=reason)
         return await self._outbox.finish(
             lease, parcel, trace=trace, was_parked=progress.tries > 0, cooldown=courier.cooldown, dead=dead
         )
