@@ -79,7 +79,7 @@ class Queueing(RuleBasedStateMachine):
         super().__init__()
         self.desk, self.redis, self.run = desk, desk.redis, run
         self.redis.flushall()
-        self.sent = []
+        self.sent, self.origins = [], {}
         self.acknowledged = {}  # id -> its session
         self.streams = {}  # id -> the groups within which it has to keep its order
         self.may_repeat = set()
@@ -109,12 +109,23 @@ class Queueing(RuleBasedStateMachine):
             own = (message.target, message.sender.id)
             self.streams[envelope.id] = [own] if "channel" in place else [own, session]
             self.sent.append(message)
+            self.origins[envelope.id] = place
             # A debounced burst takes the policy of its last message, and applies it whenever it is flushed.
             self.reasons[session] |= {policy["drop"], policy["mode"]} & {"old", "new", "interrupt"}
             if policy["mode"] == "steer-backlog":
-                self.may_repeat.add(session)
+                burst = [name for name, streams in self.streams.items() if streams == [own]]
+                self.may_repeat.update([envelope.id], burst)
             if self.run(self.desk.receive(message)) == "queued":
                 assert self.under_the_cap(session) <= policy["cap"]
+
+    @rule(pick=picks, count=st.integers(1, 4), steers=st.booleans())
+    def write_during_a_run(self, pick, count, steers):
+        self.start_turns(twice=False)
+        running = [self.origins.get(each.begun.items[0][0].id) for each in self.held if each.begun]
+        if running := [place for place in running if place is not None]:
+            self.write(running[pick % len(running)], count, photo=True)
+        if steers:
+            self.steer(twice=False)
 
     @rule(pick=picks)
     def redeliver(self, pick):
@@ -135,18 +146,29 @@ class Queueing(RuleBasedStateMachine):
 
     # What workers do. `twice` repeats a call whose reply was lost.
 
-    @rule(steps=st.lists(picks, min_size=1, max_size=6), twice=st.booleans(), spawns=st.booleans())
-    def work(self, steps, twice, spawns):
+    @rule(steps=st.lists(picks, min_size=1, max_size=6), twice=st.booleans())
+    def work(self, steps, twice):
         self.claim()
         for pick in steps:
             if self.held:
-                self.step(self.held[pick % len(self.held)], twice=twice, spawns=spawns)
+                self.step(self.held[pick % len(self.held)], twice=twice)
 
     @rule(twice=st.booleans())
     def start_turns(self, twice):
         self.claim()
         for held in [each for each in self.held if each.lease.queue == "turn" and not each.begun]:
             self.step(held, twice=twice)
+
+    @rule(pick=picks)
+    def run_sub_agent(self, pick):
+        """Its result arrives while its parent still runs."""
+        self.start_turns(twice=False)
+        if running := [each for each in self.held if each.begun and not each.begun.session.parent]:
+            with self.fenced(held := running[pick % len(running)]):
+                self.spawn(held)
+        self.start_turns(twice=False)
+        for held in [each for each in self.held if each.begun and each.begun.session.parent]:
+            self.step(held)
 
     @rule(twice=st.booleans())
     def steer(self, twice):
@@ -186,6 +208,11 @@ class Queueing(RuleBasedStateMachine):
             if dies:
                 self.held.remove(held)
 
+    @rule(pick=picks)
+    def take_over(self, pick):
+        self.expire_lease(pick, dies=False)
+        self.start_turns(twice=False)
+
     # The steps.
 
     def call(self, twice, function, *arguments, **named):
@@ -220,7 +247,7 @@ class Queueing(RuleBasedStateMachine):
         else:
             assert current, "a stale token was obeyed"
 
-    def step(self, held, *, twice=False, spawns=False):
+    def step(self, held, *, twice=False):
         desk, lease = self.desk, held.lease
         with self.fenced(held):
             if lease.queue == "control":
@@ -233,23 +260,21 @@ class Queueing(RuleBasedStateMachine):
             elif held.begun:
                 self.commit(held, twice)
             else:
-                self.begin(held, twice, spawns)
+                self.begin(held, twice)
 
-    def begin(self, held, twice, spawns):
+    def begin(self, held, twice):
         self.read_traces()
-        begun = held.begun = self.call(twice, self.desk.turns.begin, held.lease)
-        if begun is None:
-            return self.let_go(held)
-        session = begun.session
-        assert session.key not in self.unsent.values(), "a turn began before the last reply was out"
-        self.note_input(begun)
-        if (
-            spawns
-            and not session.parent
-            and self.call(twice, self.desk.spawn, held.lease, begun, f"{session.turn}s") == "ok"
-        ):
-            self.acknowledged[f"{session.turn}s"] = f"agent:{session.agent}:subagent:{session.turn}s"
-        return None
+        held.begun = self.call(twice, self.desk.turns.begin, held.lease)
+        if held.begun is None:
+            self.let_go(held)
+        else:
+            assert held.lease.subject not in self.unsent.values(), "a turn began before the last reply was out"
+            self.note_input(held.begun)
+
+    def spawn(self, held):
+        name = f"{held.begun.session.turn}s"
+        if self.call(True, self.desk.spawn, held.lease, held.begun, name) == "ok":
+            self.acknowledged[name] = f"agent:{held.begun.session.agent}:subagent:{name}"
 
     def note_input(self, begun):
         envelopes = [envelope for item in begun.items for envelope in item]
@@ -314,10 +339,10 @@ class Queueing(RuleBasedStateMachine):
         found = self.answered + self.dropped + Counter(ids_in(item for items in pipe.execute() for item in items))
         assert found.keys() == self.acknowledged.keys()
         for name, times in found.items():
-            assert times <= 1 + (self.acknowledged[name] in self.may_repeat and name in self.streams)
+            assert times <= 1 + (name in self.may_repeat)
 
     def is_open(self, name):
-        return self.acknowledged[name] in self.may_repeat or not (name in self.answered or name in self.dropped)
+        return name in self.may_repeat or not (name in self.answered or name in self.dropped)
 
     def lanes_are_exact(self):
         pipe = self.redis.pipeline(transaction=False).zrange("laneway:queue:turn", 0, -1).hgetall("laneway:lanes")
@@ -378,7 +403,7 @@ class Queueing(RuleBasedStateMachine):
 @pytest.mark.real_redis
 def test_every_message_is_answered_once_in_order_or_counted_as_dropped(redis_url):
     options = settings(
-        max_examples=int(os.environ.get("LANEWAY_TEST_EXAMPLES", 40)),
+        max_examples=int(os.environ.get("LANEWAY_TEST_EXAMPLES", 80)),
         stateful_step_count=40,
         derandomize=True,
         deadline=None,
