@@ -83,7 +83,8 @@ class Traffic:
         (kind,) = rng.choices(["text", "group", "photo", "command", "redelivery", "api"], [76, 8, 3, 5, 5, 3])
         self.counts[kind] += 1
         if kind == "api":
-            return await self._watched_run(f"agent:main:soak-{person}", text)
+            await self._watched_run(f"agent:main:soak-{person}", text)
+            return
         update = platform.message(
             rng.choice(["/new", "/stop", "/help"]) if kind == "command" else text,
             sender=person,

@@ -57,7 +57,7 @@ class Crowd:
             chat = self._chats.setdefault(person, Chat(platform.channel, update.chat))
             again_s = rng.choice([0, 0.05, 1]) if rng.random() < 0.1 and not platform.bridge else None
             delivery = self._deliver(platform, chat, update, self._last_tasks.get(person), again_s)
-            self._last_tasks[person] = self._spawn(delivery)
+            self._last_tasks[person] = self.spawn(delivery)
 
     async def delivered(self):
         while self._tasks:
@@ -101,7 +101,7 @@ class Crowd:
             chats[channel, name].dead.append(Letter(text, letter["detail"], queued_at, at))
         return list(chats.values())
 
-    def _spawn(self, work):
+    def spawn(self, work):
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -111,7 +111,7 @@ class Crowd:
         if previous:
             await previous
         if again_s is not None:
-            self._spawn(self._post(platform, update, again_s))
+            self.spawn(self._post(platform, update, again_s))
         wait_s = 0
         while await self._post(platform, update, wait_s) != 200:
             wait_s = 0.5
