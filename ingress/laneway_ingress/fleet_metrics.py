@@ -15,7 +15,7 @@ from laneway.store.client import Store
 from laneway.store.fleet import snapshot
 from laneway.store.usage import read_quotas
 
-_OTHER = "other"  # stands for every name that the config does not hold: API callers and handlers can invent them
+_OTHER = "other"  # stands for every name that the config does not hold: a handler can invent a model
 _DROP_REASONS = ("old", "new", "summarize", "interrupt", "stop", "heartbeat")
 _BRIDGE_STATES = ("connected", "connecting", "failing", "down")
 _TOKEN_KINDS = {"input": "input", "output": "output", "cacheRead": "cache_read", "cacheWrite": "cache_write"}

@@ -6,7 +6,7 @@ local function oldest_wait(key)
 end
 
 local sizes = {}
-for _, lane in ipairs(call('HKEYS', K.lanes)) do sizes[lane] = 1 end -- one that an API call or an older config named
+for _, lane in ipairs(call('HKEYS', K.lanes)) do sizes[lane] = 1 end -- one that another config named
 for lane, size in pairs(C.lanes) do sizes[lane] = size end
 
 local lanes, queues, bridges = {}, {}, {}

@@ -1,0 +1,6 @@
+# Lets deploy/kubernetes use the files that Compose uses.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+configMapGenerator:
+  - name: laneway-config
+    files: [laneway.json5]
