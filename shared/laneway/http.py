@@ -104,9 +104,10 @@ class Http:
                 method,
                 _url(url),
                 headers={"user-agent": _USER_AGENT, **headers},
-                content=content,
+                stream=httpx.ByteStream(content),  # `content=` would work out headers that aiohttp adds anyway
                 extensions={"timeout": {"connect": CONNECT_TIMEOUT_S, "read": timeout_s}},
             )
+            request.read()
             return Stream(await self._transport.handle_async_request(request))
         except httpx.InvalidURL:
             raise HttpError("the URL is not valid", sent=False) from None
