@@ -1,6 +1,7 @@
 import asyncio
 import socket
 import struct
+import time
 
 import pytest
 import uvloop
@@ -37,6 +38,22 @@ def test_a_call_on_a_connection_that_was_reset_while_idle_fails_and_the_next_one
             writers[1].close()
 
     uvloop.run(scenario())
+
+
+@pytest.mark.real_redis
+async def test_the_first_call_after_a_timeout_works_also_when_the_loop_stalls(servers):
+    server = await servers.start()
+    store = Store(servers.store({"url": server.url}).settings, patience_s=1)
+    server.freeze()
+    with pytest.raises(StoreUnavailable):
+        await store.call("PING")
+    server.thaw()
+
+    # The call and the timer that watches for silence fall into one pass of the loop.
+    time.sleep(0.3)
+    await asyncio.sleep(0)
+    assert await asyncio.wait_for(store.call("PING"), 20) == b"PONG"
+    await store.close()
 
 
 @pytest.mark.real_redis

@@ -82,6 +82,7 @@ class Pipe:
         future = loop.create_future()
         self._queue.append((pack_command(arguments), script, future))  # type: ignore[arg-type]
         if self._task is None:
+            self._silent_ticks = 0  # not in the task: cancelled before its first step, it would never clean up
             self._task = loop.create_task(self._pump())
             if self._watchdog is None:
                 self._watchdog = loop.call_later(_TICK_S, self._watch)
@@ -104,7 +105,6 @@ class Pipe:
 
     async def _pump(self) -> None:
         batch: list[tuple[bytes, Script | None, asyncio.Future[Any]]] = []
-        self._silent_ticks = 0
         try:
             while self._queue:
                 batch, self._queue = self._queue, []
