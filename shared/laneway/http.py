@@ -1,15 +1,14 @@
 """The one HTTP client: httpx on the aiohttp transport, whose pool stays quick with thousands of connections.
 
-Requests go straight to the transport. They follow no redirect and keep no cookie.
+Requests go straight to the transport. They follow no redirect and keep no cookie. aiohttp is imported at the first
+request: it takes 100 ms, which commands that only read the config need not spend.
 """
 
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from functools import cached_property, lru_cache
 from typing import cast
 
-import aiohttp
 import httpx
-from httpx_aiohttp import AiohttpTransport
 from msgspec import Struct
 
 from laneway import __version__
@@ -20,8 +19,6 @@ CONNECT_TIMEOUT_S = 10.0
 MAX_RESPONSE_BYTES = 8 << 20
 
 _USER_AGENT = f"laneway/{__version__}"
-_NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.InvalidURL)
-_TRANSPORT_ERRORS = (httpx.TransportError, aiohttp.ClientError, OSError)
 _url = lru_cache(maxsize=1024)(httpx.URL)
 
 
@@ -38,10 +35,18 @@ class TooLarge(HttpError):
     """The response passed the size that the caller allows."""
 
 
+def _transport_errors() -> tuple[type[Exception], ...]:
+    import aiohttp
+
+    return httpx.TransportError, aiohttp.ClientError, OSError
+
+
 def _failure(error: Exception) -> HttpError:
+    import aiohttp
+
     # The transport reports a connection that dropped after the whole request as ConnectError, so go by the cause.
     cause = error.__cause__ if isinstance(error, httpx.TransportError) and error.__cause__ else error
-    if isinstance(cause, _NEVER_SENT):
+    if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | aiohttp.InvalidURL):
         reason = getattr(cause, "strerror", None) or type(cause).__name__
         return HttpError(f"no connection ({reason})", sent=False)
     return HttpError(f"no complete response ({type(cause).__name__})", sent=True)
@@ -76,7 +81,7 @@ class Stream:
     async def __anext__(self) -> bytes:
         try:
             return await anext(self._chunks)
-        except _TRANSPORT_ERRORS as error:
+        except _transport_errors() as error:
             raise _failure(error) from None
 
     async def read(self, max_bytes: int = MAX_RESPONSE_BYTES) -> bytes:
@@ -91,7 +96,9 @@ class Stream:
 
 class Http:
     @cached_property
-    def _transport(self) -> AiohttpTransport:
+    def _transport(self) -> httpx.AsyncBaseTransport:
+        from httpx_aiohttp import AiohttpTransport
+
         # Idle connections are dropped before most servers drop them: a send on a closing one has an unknown outcome.
         return AiohttpTransport(limits=httpx.Limits(max_connections=None, keepalive_expiry=4))
 
@@ -111,7 +118,7 @@ class Http:
             return Stream(await self._transport.handle_async_request(request))
         except httpx.InvalidURL:
             raise HttpError("the URL is not valid", sent=False) from None
-        except _TRANSPORT_ERRORS as error:
+        except _transport_errors() as error:
             raise _failure(error) from None
 
     async def request(

@@ -111,7 +111,7 @@ class Turns:
             start.watched,
             start.lane_depth,
             [envelopes_of(item) for item in items],
-            _history.decode(history)[::-1],
+            _history.decode(b"[%b]" % b",".join(history[::-1])),
             {int(journal[at]): _step.decode(journal[at + 1]) for at in range(0, len(journal), 2)},
             [_envelope.decode(envelope) for envelope in context],
             state,

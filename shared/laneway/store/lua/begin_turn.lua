@@ -21,8 +21,7 @@ if s.phase == 'running' then
 else
   local item = call('LINDEX', inbox, 0)
   if not item then
-    leave_lane(s.lane, s.key)
-    s.phase, s.lane, s.queuedAt, s.laneWasFull = nil, nil, nil, nil
+    end_turn(s)
     return 'empty'
   end
   local first, overflowed = header(item), tonumber(s.overflowed or 0)
@@ -71,7 +70,7 @@ if s.laneWasFull then start.laneDepth = call('ZCARD', K.waiting .. s.lane) end
 return {
   cjson.encode(start),
   items,
-  '[' .. table.concat(history, ',') .. ']', -- newest first
+  history, -- newest first
   journal,
   s.kind ~= 'direct' and call('LRANGE', K.context .. s.key, 0, -1) or {},
   call('GET', K.state .. s.turnSession) or '',

@@ -33,10 +33,7 @@ end
 trace('turn', s.key, a.outcome, a.trace)
 
 call('DEL', K.taken .. s.key, K.journal .. s.key, K.context .. s.key)
-if s.abort then call('HDEL', K.aborted, s.key) end
-leave_lane(s.lane, s.key)
-s.phase, s.lane, s.queuedAt, s.laneWasFull, s.token, s.interrupted, s.abort = nil, nil, nil, nil, nil, nil, nil
-s.turn, s.turnSession, s.turnItems, s.turnOverflowed, s.turnLost = nil, nil, nil, nil, nil
+end_turn(s)
 
 local reply = 'done'
 if #ARGV >= first_parcel then

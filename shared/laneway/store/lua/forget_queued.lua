@@ -37,15 +37,12 @@ end
 local function start_over()
   local was_stopped = s.abort
   abort_turn(s, 'stop')
-  call('HDEL', K.aborted, s.key)
   if was_stopped then call('DEL', K.taken .. s.key) end
   put_back(K.taken .. s.key, K.inbox .. s.key)
   put_back(K.context .. s.key, K.pending .. s.key)
   call('PEXPIRE', K.pending .. s.key, PENDING_MS)
   call('DEL', K.journal .. s.key)
-  leave_lane(s.lane, s.key)
-  s.phase, s.lane, s.queuedAt, s.laneWasFull, s.token, s.interrupted, s.abort = nil, nil, nil, nil, nil, nil, nil
-  s.turn, s.turnSession, s.turnItems, s.turnOverflowed, s.turnLost = nil, nil, nil, nil, nil
+  end_turn(s)
   s.overflowed, s.overflowBytes = nil, nil -- the first items are now others than those that overflowed
 end
 

@@ -112,3 +112,11 @@ local function advance(s, head)
     s.laneWasFull = enter_lane(head.lane, s.key) and 1 or nil
   end
 end
+
+-- Gives up the lane's slot, and all that the session remembers of its turn.
+local function end_turn(s)
+  if s.abort then call('HDEL', K.aborted, s.key) end
+  leave_lane(s.lane, s.key)
+  s.phase, s.lane, s.queuedAt, s.laneWasFull, s.token, s.interrupted, s.abort = nil, nil, nil, nil, nil, nil, nil
+  s.turn, s.turnSession, s.turnItems, s.turnOverflowed, s.turnLost = nil, nil, nil, nil, nil
+end
