@@ -55,6 +55,8 @@ class Chat:
     bubbles: list[Seen] = field(default_factory=list)
     unanswered: list[Seen] = field(default_factory=list)
     """Requests to which the platform gave no response."""
+    unsure: int = 0
+    """How many of those would make a new bubble if they were repeated."""
     transcript: list[tuple[str, str]] = field(default_factory=list)
     dead: list[Letter] = field(default_factory=list)
 
@@ -69,20 +71,21 @@ class Verdict:
 
 def check(chats, outages, counted):
     """`counted` is `possible_duplicates` by channel."""
-    verdict = Verdict()
+    verdict, to_count = Verdict(), Counter()
     for chat in chats:
         problems = []
         committed = _committed(chat, problems)
         verdict.turns += len(committed)
         extra = _extra_bubbles(chat, [chunk for answer in committed for chunk in answer.chunks], problems)
         verdict.extra[chat.channel] += len(extra)
-        problems += _unexcused(chat, extra, outages)
+        # A request without a response is counted though it left no bubble, so it must not cover for one that did.
+        to_count[chat.channel] += max(len(extra), chat.unsure + _blame(chat, extra, outages, problems))
         problems += _wrongly_dead(chat, outages)
         verdict.problems += [f"{chat.channel} {chat.name}: {problem}" for problem in problems]
     verdict.problems += [
-        f"{channel}: {extra} extra bubbles, but {counted.get(channel, 0)} were counted"
-        for channel, extra in verdict.extra.items()
-        if extra > counted.get(channel, 0)
+        f"{channel}: {least} possible duplicates, but {counted.get(channel, 0)} were counted"
+        for channel, least in to_count.items()
+        if least > counted.get(channel, 0)
     ]
     return verdict
 
@@ -136,16 +139,20 @@ def _extra_bubbles(chat, expected, problems):
     return extra
 
 
-def _unexcused(chat, extra, outages):
-    """Each extra bubble needs a cause of its own: a request of that text without a response, or an outage."""
-    unanswered, outages = [seen.text for seen in chat.unanswered], sorted(outages, key=lambda outage: outage.ended)
+def _blame(chat, extra, outages, problems):
+    """Each extra bubble needs a cause of its own: a request of that text without a response, or an outage.
+
+    Returns how many it takes an outage to explain.
+    """
+    unanswered, unused = [seen.text for seen in chat.unanswered], sorted(outages, key=lambda outage: outage.ended)
     for same in extra:
         if same[0].text in unanswered:
             unanswered.remove(same[0].text)
-        elif cause := next((each for each in outages if any(each.touches(copy.at, copy.at) for copy in same)), None):
-            outages.remove(cause)
+        elif cause := next((each for each in unused if any(each.touches(copy.at, copy.at) for copy in same)), None):
+            unused.remove(cause)
         else:
-            yield f"repeated or left behind with no unknown outcome: {same[0].text!r}"
+            problems.append(f"repeated or left behind with no unknown outcome: {same[0].text!r}")
+    return len(outages) - len(unused)
 
 
 def _wrongly_dead(chat, outages):

@@ -85,7 +85,9 @@ class Crowd:
                 chats[platform.channel, name].bubbles = [Seen(each.text, each.at) for each in platform.bubbles(name)]
             for call in platform.calls:
                 if call.fault in _NO_RESPONSE:
-                    chats[platform.channel, call.chat].unanswered.append(Seen(_text_in(call.params), call.at))
+                    chat = chats[platform.channel, call.chat]
+                    chat.unanswered.append(Seen(_text_in(call.params), call.at))
+                    chat.unsure += call.action == "send" and not call.params.get("enforce_nonce")
         async for key in redis.scan_iter("laneway:transcript:*", count=2000):
             entries = [json.loads(entry) for entry in await redis.lrange(key, 0, -1)]
             source = entries[0]["source"]

@@ -57,12 +57,19 @@ def test_a_planted_fault_is_found(chat, plant, found):
 def test_a_repeat_needs_a_cause_of_its_own_and_a_count(chat):
     chat.bubbles.append(Seen("a2", 35))
     assert problems(chat, Outage(19, 34), counted=1) == ""
-    assert "1 extra bubbles, but 0 were counted" in problems(chat, Outage(19, 34))
+    assert "1 possible duplicates, but 0 were counted" in problems(chat, Outage(19, 34))
     assert "no unknown outcome" in problems(chat, Outage(50, 55), counted=1)
 
     chat.bubbles.append(Seen("c1", 36))
     assert "no unknown outcome" in problems(chat, Outage(19, 34), counted=2)
     chat.unanswered.append(Seen("c1", 30))
+    assert problems(chat, Outage(19, 34), counted=2) == ""
+
+
+def test_a_count_that_a_lost_request_needs_does_not_cover_a_repeat(chat):
+    chat.unanswered, chat.unsure = [Seen("a1", 9)], 1
+    chat.bubbles.append(Seen("a2", 35))
+    assert "2 possible duplicates, but 1 were counted" in problems(chat, Outage(19, 34), counted=1)
     assert problems(chat, Outage(19, 34), counted=2) == ""
 
 
