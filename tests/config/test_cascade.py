@@ -32,6 +32,15 @@ def test_which_accounts_exist(keys, accounts):
     assert [account for _, account in settings_from(telegram(**keys)).accounts] == accounts
 
 
+@pytest.mark.parametrize(
+    ("shared", "own", "limit"),
+    [({}, {}, 20), ({"historyLimit": 0}, {}, 0), ({"historyLimit": 0}, {"historyLimit": 7}, 7)],
+)
+def test_a_written_history_limit_beats_discords_default(shared, own, limit):
+    data = {"messages": {"groupChat": shared}, "channels": {"discord": {"token": "MTIz.a.b", **own}}}
+    assert settings_from(data).accounts["discord", "default"].settings.history_limit == limit
+
+
 def test_an_agent_builds_on_the_defaults():
     defaults = {"maxConcurrent": 7, "tools": {"allow": ["a"], "maxSteps": 3}, "model": {"primary": "openai/a"}}
     entries = [{"id": "one"}, {"id": "two", "default": True, "tools": {"allow": []}, "model": "openai/b"}]

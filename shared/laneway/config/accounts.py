@@ -14,7 +14,15 @@ from laneway.config.settings import Account
 from laneway.plugins import Plugins
 
 ACCOUNT_ID = r"^[a-z0-9][a-z0-9_-]{0,63}$"
-"""It stands in webhook paths and in session keys, which are in lower case."""
+"""It stands in webhook paths and in session keys."""
+
+_MOVED = {
+    ("dm", "policy"): ("dmPolicy",),
+    ("dm", "allowFrom"): ("allowFrom",),
+    ("streamMode",): ("streaming", "mode"),
+    ("draftChunk",): ("streaming", "preview", "chunk"),
+}
+"""Older places of a channel's keys."""
 
 
 def read_channels(data: Any, plugins: Plugins, reader: Reader) -> dict[str, dict[str, Any]]:
@@ -28,19 +36,20 @@ def read_channels(data: Any, plugins: Plugins, reader: Reader) -> dict[str, dict
             channels[name] = _read_channel(section, plugins.channel(name), path, reader)
         else:
             unknown = f"there is no such channel. {suggest(name, [*plugins.channel_ids, 'defaults'])}"
-            reader.problems.append(Problem(path, openclaw.LACKING if openclaw.has_key(path) else unknown))
+            reader.problems.append(Problem(path, openclaw.LACKING if openclaw.is_refused(path) else unknown))
     return channels
 
 
-def resolve_accounts(channels: dict[str, dict[str, Any]], plugins: Plugins) -> Iterator[tuple[KeyPath, Account]]:
-    """The enabled accounts, each with the place where its own keys are written."""
+def resolve_accounts(layer: dict[str, Any], plugins: Plugins) -> Iterator[tuple[KeyPath, Account]]:
+    """The enabled accounts of a whole config, each with the place where its own keys are written."""
+    channels, defaults = layer["channels"], layer["channels"].get("defaults", {})
+    if (limit := layer.get("messages", {}).get("groupChat", {}).get("historyLimit")) is not None:
+        defaults = {"historyLimit": limit} | defaults  # what is written beats a platform's own default
     for name, section in channels.items():
         if name == "defaults":
             continue
         plugin = plugins.channel(name)
-        shared = merge(
-            channels.get("defaults", {}), {key: value for key, value in section.items() if key != "accounts"}
-        )
+        shared = merge(defaults, {key: value for key, value in section.items() if key != "accounts"})
         if shared.get("enabled") is False:
             continue
         named = section.get("accounts", {})
@@ -88,12 +97,20 @@ def _objects(data: Any, path: KeyPath, reader: Reader) -> Iterator[tuple[str, di
 
 
 def _modernize(keys: dict[str, Any], plugin: ChannelPlugin | None) -> dict[str, Any]:
-    """Rewrites OpenClaw's short forms: `streaming` as a mode or a switch, and `tokenFile`."""
+    """Rewrites OpenClaw's older and shorter forms: moved keys, `streaming` as a mode or a switch, and `tokenFile`."""
     keys = dict(keys)
     if isinstance(mode := keys.get("streaming"), bool | str):
         keys["streaming"] = {"mode": {True: "partial", False: "off"}[mode] if isinstance(mode, bool) else mode}
-    elif isinstance(mode, dict):  # it picks between two ways to show the same preview, and we always edit a message
-        keys["streaming"] = {key: value for key, value in mode.items() if key != "nativeTransport"}
+    dm = dict(keys.pop("dm")) if isinstance(keys.get("dm"), dict) else {}
+    if isinstance(dm.get("enabled"), bool) and not dm.pop("enabled"):
+        keys["dmPolicy"] = "disabled"
+    for old, new in _MOVED.items():
+        if (value := (dm if old[0] == "dm" else keys).pop(old[-1], None)) is not None:
+            for key in reversed(new):
+                value = {key: value}
+            keys = merge(value, keys)
+    if dm:
+        keys["dm"] = dm
     if plugin and plugin.env and isinstance(keys.get("tokenFile"), str):
         keys[next(iter(plugin.env))] = {"source": "file", "id": keys.pop("tokenFile")}
     return keys

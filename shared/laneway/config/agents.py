@@ -42,7 +42,7 @@ class ToolPolicy(Section, frozen=True, kw_only=True):
 
 class Subagents(Section, frozen=True, kw_only=True):
     max_concurrent: Positive = 8
-    """The size of the `subagent` lane."""
+    """The size of the `subagent` lane, which all agents share. Set it under `agents.defaults`."""
     max_spawn_depth: Count = 1
     """1 lets a session start sub-agents, but not a sub-agent."""
     max_children_per_agent: Positive = 5
@@ -75,7 +75,7 @@ class Identity(Section, frozen=True, kw_only=True):
     name: str = ""
     """Counts as a mention in groups, and fills `responsePrefix`."""
     emoji: str = ""
-    """Shown in the console."""
+    """Shown by /status."""
 
 
 class Mentions(Section, frozen=True, kw_only=True):
@@ -140,7 +140,7 @@ class AgentEntry(AgentSettings, frozen=True, kw_only=True):
     default: bool = False
     """Takes the messages that no binding matches. Default: the first entry."""
     name: str = ""
-    """A label for the console."""
+    """Shown by /status. Default: `identity.name`."""
     handler: str | None = None
     """`module:function`, a Python agent."""
     identity: Identity = Identity()
@@ -157,13 +157,11 @@ class Model(Section, frozen=True, kw_only=True):
     id: str
     """As the provider names it."""
     name: str = ""
-    """A label."""
+    """Another name for it in /model."""
     reasoning: bool = False
     """Whether it can think."""
     input: tuple[Literal["text", "image"], ...] = ("text", "image")
     """Without `image`, pictures are only described to it."""
-    cost: dict[str, float] | None = None
-    """Read for OpenClaw's configs. Laneway shows only the cost that a provider reports."""
     context_window: Positive = 128_000
     """In tokens."""
     max_tokens: Positive | None = None

@@ -14,6 +14,7 @@ from laneway.config.durations import duration_ms
 from laneway.config.problems import KeyPath, Problem, nearest, suggest
 from laneway.config.schema import Config
 from laneway.config.settings import Account, Settings
+from laneway.envelope import WEBCHAT
 from laneway.errors import ConfigError
 from laneway.http import Http
 
@@ -74,6 +75,10 @@ def _agents(settings: Settings) -> Problems:
             own.append(Problem(("id",), "another agent has this id."))
         if entry.default and entry is not settings.default_agent:
             own.append(Problem(("default",), "only one agent can be the default."))
+        if entry.subagents.max_concurrent != agents.defaults.subagents.max_concurrent:
+            own.append(
+                Problem(("subagents", "maxConcurrent"), "all agents share this lane. Set it in agents.defaults.")
+            )
         if entry.handler is not None and not re.fullmatch(r"[\w.]+:[\w.]+", entry.handler):
             own.append(Problem(("handler",), "expected `module:function`, such as `bot:agent` for bot.py."))
         seen.add(entry.id.lower())
@@ -128,13 +133,16 @@ def _references(settings: Settings) -> Problems:
         match = binding.match
         yield from _known(binding.agent_id, settings.agents, ("bindings", index, "agentId"), "agent")
         yield from _known(match.channel, channels, ("bindings", index, "match", "channel"), "channel")
-        if named := config.channels.get(match.channel, {}).get("accounts"):
+        if match.channel == WEBCHAT:
+            yield Problem(("bindings", index, "match", "channel"), "a webchat caller names its agent by itself.")
+        elif match.channel in config.channels:
+            named = config.channels[match.channel].get("accounts") or ["default"]
             accounts = {*named, "*", *(account for channel, account in settings.accounts if channel == match.channel)}
             yield from _known(match.account_id, sorted(accounts), ("bindings", index, "match", "accountId"), "account")
 
 
 def _channel_names(settings: Settings) -> list[str]:
-    return [*settings.plugins.channel_ids, "webchat"]
+    return [*settings.plugins.channel_ids, WEBCHAT]
 
 
 def _known(name: str, names: Iterable[str], path: KeyPath, noun: str) -> Problems:

@@ -15,14 +15,6 @@ from laneway.errors import ConfigError
 from laneway.plugins import Plugins
 
 _MOST_INCLUDES = 200
-_NO_SUCH_SETTING = "Laneway has no such setting."
-_MOVED = {
-    ("dm", "policy"): ("dmPolicy",),
-    ("dm", "allowFrom"): ("allowFrom",),
-    ("streamMode",): ("streaming", "mode"),
-    ("draftChunk",): ("streaming", "preview", "chunk"),
-}
-"""Older places of a channel's keys."""
 
 
 def convert(source: Path) -> tuple[dict[str, Any], list[Problem]]:
@@ -53,9 +45,10 @@ class _Conversion:
         config = reader.layer({key: value for key, value in data.items() if key != "channels"}, Config)
         if channels := read_channels(data.get("channels", {}), self._plugins, reader):
             config["channels"] = channels
+        self.left_out += reader.ignored
         for path, cause in reader.problems:
             unknown = cause == openclaw.LACKING or cause.startswith("unknown key. Choose")
-            self.left_out.append(Problem(path, _NO_SUCH_SETTING if unknown else cause))
+            self.left_out.append(Problem(path, openclaw.NO_SUCH_SETTING if unknown else cause))
         self._bindings(config, {path[1] for path, _ in reader.problems if path[0] == "bindings" and path[2:]})
         return {key: value for key, value in config.items() if value not in ({}, [])}
 
@@ -117,10 +110,7 @@ class _Conversion:
     def _models(self) -> None:
         for name in list(self._at("models", "providers")):
             path = ("models", "providers", name)
-            api = self._at(*path).get("api")
-            if api == "openai-responses":
-                self._drop((*path, "api"), "Laneway uses this provider's chat completions instead.")
-            elif api not in (None, "openai-completions", "anthropic-messages"):
+            if self._at(*path).get("api") not in (None, "openai-completions", "openai-responses", "anthropic-messages"):
                 self._drop(path, "Laneway speaks only openai-completions and anthropic-messages.")
 
     def _channel_keys(self) -> None:
@@ -132,25 +122,16 @@ class _Conversion:
         for name in self._at("channels"):
             accounts = [("accounts", account) for account in self._at("channels", name, "accounts")]
             for path in (("channels", name, *rest) for rest in [(), *accounts]):
-                self._move_keys(path)
+                self._account(path)
 
-    def _move_keys(self, path: KeyPath) -> None:
+    def _account(self, path: KeyPath) -> None:
         keys = self._at(*path)
-        if self._at(*path, "dm").pop("enabled", True) is False:
-            keys["dmPolicy"] = "disabled"
-        for old, new in _MOVED.items():
-            if (value := self._at(*path, *old[:-1]).pop(old[-1], None)) is not None:
-                for key in reversed(new):
-                    value = {key: value}
-                keys.update(merge(value, keys))
         for guild in self._at(*path, "guilds"):
             place = (*path, "guilds", guild)
             for group in (place, *((*place, "channels", name) for name in self._at(*place, "channels"))):
                 if self._at(*group).get("roles") and not self._at(*group).get("users"):
                     self._at(*group)["enabled"] = False
                     self._drop((*group, "roles"), "without roles anyone could write, so it is off. List `users`.")
-        if keys.get("dm") == {}:
-            del keys["dm"]
         if isinstance(file := keys.get("tokenFile"), str):
             keys["tokenFile"] = file if file.startswith(("~", "$")) else os.path.join(self._folder, file)
 
@@ -175,7 +156,7 @@ class _Conversion:
         """A binding goes whole or not at all: without one of its conditions it would match more."""
         kept = []
         for index, binding in enumerate(config.get("bindings", [])):
-            if index in damaged or binding.get("match", {}).get("channel") not in self._channels:
+            if index in damaged or binding.get("match", {}).get("channel") not in self._plugins.channel_ids:
                 self.left_out.append(Problem(("bindings", index), "Laneway lacks its channel or one of its keys."))
             else:
                 kept.append(binding)

@@ -75,8 +75,9 @@ def settings_from(data: dict[str, Any], folder: Path | None = None) -> Settings:
     if token := os.environ.get("LANEWAY_TOKEN"):
         layer = merge({"gateway": {"auth": {"token": token}}}, layer)
     config = Reader.build(_cascade_agents(layer), Config)
-    placed = list(resolve_accounts(config.channels, plugins))
-    settings = Settings(config, plugins, {(a.plugin.id, a.id): a for _, a in placed}, folder)
+    placed = list(resolve_accounts(layer, plugins))
+    accounts = {(account.plugin.id, account.id): account for _, account in placed}
+    settings = Settings(config, plugins, accounts, folder, tuple(map(str, reader.ignored)))
     refuse([*check_settings(settings), *(problem for path, a in placed for problem in check_account(a, path))])
     check_models(config)
     return settings
@@ -85,12 +86,12 @@ def settings_from(data: dict[str, Any], folder: Path | None = None) -> Settings:
 def freeze(settings: Settings) -> bytes:
     """One line of JSON for a child process's standard input. It holds the secrets, so it must not be stored."""
     accounts = [(*key, account.settings) for key, account in settings.accounts.items()]
-    return msgspec.json.encode((settings.config, accounts, os.fsencode(settings.folder))) + b"\n"
+    return msgspec.json.encode((settings.config, accounts, os.fsencode(settings.folder), settings.ignored)) + b"\n"
 
 
 def thaw(line: bytes) -> Settings:
     """The settings that `freeze` was given. No file or variable is read again."""
-    data, frozen, folder = msgspec.json.decode(line, type=tuple[dict[str, Any], list[Any], bytes])
+    data, frozen, folder, ignored = msgspec.json.decode(line, type=tuple[dict[str, Any], list[Any], bytes, list[str]])
     _allow_imports(Path(os.fsdecode(folder)))
     config = Reader.build(data, Config)
     plugins = Plugins.load(config.plugins)
@@ -98,7 +99,7 @@ def thaw(line: bytes) -> Settings:
     for channel, account, keys in frozen:
         plugin = plugins.channel(channel)
         accounts[channel, account] = Account(plugin, account, Reader.build(keys, plugin.settings))
-    return Settings(config, plugins, accounts, Path(os.fsdecode(folder)))
+    return Settings(config, plugins, accounts, Path(os.fsdecode(folder)), tuple(ignored))
 
 
 def _cascade_agents(layer: dict[str, Any]) -> dict[str, Any]:

@@ -48,7 +48,7 @@ class Queue(Section, frozen=True, kw_only=True):
 
 class GroupChat(Section, frozen=True, kw_only=True):
     history_limit: Annotated[int, Meta(ge=0, le=1000)] = 50
-    """Group messages that started no run and are shown to the next one. 0 is off."""
+    """Group messages that started no run and are shown to the next one. 0 is off. Left out, it is 20 on Discord."""
     mention_patterns: tuple[str, ...] = ()
     """Regular expressions that count as a mention, in any case."""
 
@@ -70,6 +70,8 @@ class Notices(Section, frozen=True, kw_only=True):
     """The answer to /stop."""
     reset: str = "✅ New session started."
     """The answer to /new and /reset."""
+    reset_busy: str = "I'm still answering what you wrote before. Send /stop to drop that."
+    """Added to it while earlier messages run or wait."""
     budget: str = "I've reached my limit for today. Please write again tomorrow."
     """A daily token budget is spent. Said once a day."""
     message_too_long: str = "Sorry, that message is too long for me."
@@ -125,8 +127,8 @@ class Session(Section, frozen=True, kw_only=True):
     """When sessions start afresh by themselves. Default: never."""
     reset_by_type: dict[Literal["direct", "dm", "group", "thread"], Reset] = field(default_factory=dict)
     """`reset` by kind of chat."""
-    reset_triggers: tuple[str, ...] = ("/new", "/reset")
-    """The commands that start a session afresh."""
+    reset_triggers: tuple[Annotated[str, Meta(pattern=r"^\S")], ...] = ("/new", "/reset")
+    """A message that begins with one of these starts its session afresh."""
     typing_mode: TypingMode | None = None
     """Overrides `agents.defaults.typingMode`."""
     typing_interval_seconds: Seconds | None = None

@@ -85,6 +85,7 @@ class Reader:
         self.folder = folder
         """Where secret files are looked for. Without it, variables and secret references are left as they are."""
         self.problems: list[Problem] = []
+        self.ignored: list[Problem] = []
         self._complete = False
 
     def layer(self, data: Any, struct: Any, path: KeyPath = ()) -> dict[str, Any]:
@@ -151,7 +152,9 @@ class Reader:
         fields = {field.encode_name: field for field in struct.fields}
         result = {}
         for key, value in data.items():
-            if field := fields.get(key):
+            if why := openclaw.why_ignored((*path, key), value, is_ours=key in fields):
+                self.ignored.append(Problem((*path, key), why))
+            elif field := fields.get(key):
                 # A default such as Discord's `retry` differs from its struct's own, and a partial value builds on it.
                 value = merge(default_of(field), value) if self._complete else value
                 for item in self._try(value, field.type, (*path, key)):
@@ -228,7 +231,8 @@ def _choose(value: Any, kinds: list[types.Type]) -> tuple[Any, types.Type]:
         raise _Wrong(f"this is not one of the allowed values. {suggest(str(value), choices)}")
     expected = " or ".join(_JSON_TYPES[type(kind)][1] for kind in kinds if not isinstance(kind, types.NoneType))
     found = next((name for accepted, name in _JSON_TYPES.values() if type(value) in accepted), "something else")
-    raise _Wrong(f"expected {expected}, not {found}.")
+    quoted = isinstance(value, str) and _from_text(value, kinds) != value
+    raise _Wrong(f"expected {expected}, not {found}.{' Write it without quotes.' * quoted}")
 
 
 def _check_length(value: Any, kind: types.StrType | types.CollectionType) -> None:
@@ -255,7 +259,7 @@ def _check_limits(value: Any, kind: types.Type) -> None:
 
 
 def _unknown(path: KeyPath, fields: dict[str, types.Field]) -> str:
-    if openclaw.has_key(path):
+    if openclaw.is_refused(path):
         return openclaw.LACKING
     key = str(path[-1])
     if match := nearest(key, fields):

@@ -34,6 +34,8 @@ class Settings:
     """The enabled ones, by channel and account id."""
     folder: Path
     """Where the config file lies, or the working directory. Handlers and plugins are imported from here too."""
+    ignored: tuple[str, ...] = ()
+    """A line for each key of OpenClaw's that the config holds and Laneway does without."""
 
     @cached_property
     def agents(self) -> dict[str, AgentEntry]:
