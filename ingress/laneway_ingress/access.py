@@ -1,15 +1,19 @@
 """Who may write to an account, who may give it commands, and what counts as a mention."""
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
+
+import regex
 
 from laneway.config.agents import AgentEntry
 from laneway.config.base import Id
 from laneway.config.settings import Account, Settings
 from laneway.envelope import Inbound, Sender
+from laneway.log import get_logger
 
-_MENTION_SEARCH_CHARS = 4096  # bounds what a costly pattern can do
+log = get_logger()
+
+_MENTION_SEARCH_CHARS, _MENTION_SEARCH_S = 4096, 0.1  # bound what a costly pattern can do
 _OTHER_PREFIXES = {"telegram": ("tg:",), "signal": ("uuid:",)}
 
 
@@ -75,7 +79,11 @@ class Access:
     def addresses(self, agent: AgentEntry, message: Inbound) -> bool:
         """Whether a group message names the bot."""
         text = message.text[:_MENTION_SEARCH_CHARS]
-        return message.mentioned or any(pattern.search(text) for pattern in self._mentions[agent.id])
+        try:
+            return message.mentioned or any(p.search(text, timeout=_MENTION_SEARCH_S) for p in self._mentions[agent.id])
+        except TimeoutError:
+            log.warning("a pattern in mentionPatterns took too long, so it counts as no mention", agent=agent.id)
+            return False
 
     def needs_mention(self, message: Inbound) -> bool:
         entry, _ = self._account.group(message.target.chat, message.parent_chat, message.guild)
@@ -103,9 +111,9 @@ class Access:
         return None if shared is None or self._account.group_policy == "open" else _allowlist(shared, self._channel)
 
 
-def _mention_patterns(agent: AgentEntry, shared: tuple[str, ...]) -> list[re.Pattern[str]]:
+def _mention_patterns(agent: AgentEntry, shared: tuple[str, ...]) -> list[regex.Pattern[str]]:
     own = agent.group_chat.mention_patterns
     patterns = shared if own is None else own
     if not patterns and own is None and agent.identity.name:
-        patterns = (rf"(?<!\w){re.escape(agent.identity.name)}(?!\w)",)
-    return [re.compile(pattern, re.IGNORECASE) for pattern in patterns]
+        patterns = (rf"(?<!\w){regex.escape(agent.identity.name)}(?!\w)",)
+    return [regex.compile(pattern, regex.IGNORECASE) for pattern in patterns]

@@ -17,7 +17,7 @@ from laneway.envelope import WEBCHAT, Envelope, Inbound, Sender, digest
 from laneway.errors import StoreUnavailable
 from laneway.events import SendTrace
 from laneway.log import get_logger, redact
-from laneway.outgoing import Delete, Part
+from laneway.outgoing import Delete, Part, Template, Upload
 from laneway.reply import notice_parts
 from laneway.routing import Address, Router
 from laneway.store.client import Store
@@ -85,7 +85,8 @@ class Admission:
             for p in pack(parts, message.target, session=envelope.session, run=envelope.id, receipt=envelope.id)
         ]
         self._memory.check(sum(map(len, parcels)))
-        entry = Message(role="assistant", text=message.text, timestamp_ms=message.timestamp_ms, run=envelope.id)
+        text = "\n".join(filter(None, [message.text, *map(_described, extra)]))
+        entry = Message(role="assistant", text=text, timestamp_ms=message.timestamp_ms, run=envelope.id)
         arrival = door.arrival(envelope, "notification")
         outcome = await self._inbox.notify(
             arrival, address=self._address(envelope), envelope=envelope, entry=entry, parcels=parcels
@@ -160,7 +161,7 @@ class Admission:
         if len(envelope.message.text) > self._max_chars:
             return await self._answer(door, envelope, Verdict(answer=self._notices.message_too_long), "too_long")
         head = item_head(envelope, lane or self._settings.agents[envelope.agent].lane, door.queue, own)
-        hold_ms = door.hold_ms(envelope.message, after_command=own is not None)
+        hold_ms = door.hold_ms(envelope, after_command=own is not None)
         outcome = await self._inbox.admit(
             door.arrival(envelope), address=self._address(envelope), head=head, envelope=envelope, hold_ms=hold_ms
         )
@@ -227,3 +228,11 @@ class Admission:
 
     def _address(self, envelope: Envelope) -> Address:
         return self.router.address(envelope.agent, envelope.session, envelope.message, envelope.id)
+
+
+def _described(part: Part) -> str:
+    """What the transcript says of a part that is not text, so that the agent knows what an answer refers to."""
+    if isinstance(part, Template):
+        values = [component["parameters"] for component in part.components if component.get("parameters")]
+        return f"[Sent the template {part.name}{f' with {encode(values).decode()}' if values else ''}]"
+    return f"[Sent the file {part.name}]" if isinstance(part, Upload) else ""

@@ -1,5 +1,6 @@
 """What each chat command does and answers. Ingress answers them itself, so they wait for no run and no lane."""
 
+import asyncio
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -23,7 +24,7 @@ from laneway.envelope import Envelope
 from laneway.models import Catalog
 from laneway.reply.style import as_text
 from laneway.store.client import Store
-from laneway.store.inbox import QueuePolicy
+from laneway.store.inbox import QueuePolicy, count_waiting
 from laneway.store.sessions import Patch, SessionInfo, read_session
 from laneway.store.usage import read_quotas
 
@@ -76,7 +77,7 @@ class Commands:
             return Verdict(answer=self._notices.not_allowed)
         try:
             if name == "new":
-                return self._new(arguments, authorized=authorized)
+                return await self._new(arguments, envelope.session, authorized=authorized)
             if arguments and (name, arguments.lower()) not in _QUESTIONS:
                 return self._set(name, arguments)
         except ValueError:
@@ -84,17 +85,33 @@ class Commands:
         if name == "stop":
             return Verdict(answer=self._notices.stopped, stop=True)
         if name == "help":
-            shown = [entry for entry in MENU if authorized or entry[0] in (*PUBLIC, "reset")]
-            return Verdict(answer="\n".join(f"/{word} - {meaning}" for word, meaning in shown))
+            return Verdict(answer=self._help(authorized=authorized))
         if name == "whoami":
             return Verdict(answer=_whoami(envelope))
         return await self._show(command, self._settings.agents[envelope.agent], envelope.session, queue)
 
-    def _new(self, arguments: str, *, authorized: bool) -> Verdict:
+    def _help(self, *, authorized: bool) -> str:
+        spellings = {"new": self._settings.config.session.reset_triggers, "reset": ()}
+        return "\n".join(
+            f"{as_text(spelling)} - {meaning}"
+            for name, meaning in MENU
+            if authorized or name in PUBLIC
+            for spelling in spellings.get(name, (f"/{name}",))
+        )
+
+    async def _new(self, arguments: str, key: str, *, authorized: bool) -> Verdict:
+        """It aborts nothing, since what was acknowledged gets its answer. So it says when one is still to come."""
+        session, waiting = await self._read(key)
+        busy = waiting or (session.phase == "running" and not session.abort)
+        answer = f"{self._notices.reset} {self._notices.reset_busy}".rstrip() if busy else self._notices.reset
         word, rest = first_word(arguments)
         model = self._catalog.find(word) if authorized and word and not word.isdigit() else None
         patch = {"model": model} if model else {}
-        return Verdict(answer=self._notices.reset, reset=True, patch=patch, message=rest if model else arguments)
+        return Verdict(answer=answer, reset=True, patch=patch, message=rest if model else arguments)
+
+    async def _read(self, key: str) -> tuple[SessionInfo, int]:
+        """The session, and how many messages wait in it."""
+        return await asyncio.gather(read_session(self._store, key), count_waiting(self._store, key))
 
     def _set(self, name: str, arguments: str) -> Verdict:
         word, rest = first_word(arguments)
@@ -117,7 +134,7 @@ class Commands:
         return Verdict(patch=patch, message=rest) if rest else Verdict(patch=patch, answer=answer)
 
     async def _show(self, command: Command, agent: AgentEntry, key: str, queue: QueuePolicy) -> Verdict:
-        session = await read_session(self._store, key)
+        session, waiting = await self._read(key)
         model = f"Model: {as_text(self._model_of(agent, session))}"
         thinking = session.thinking or agent.thinking_default or "the model's own"
         if command.name == "queue":
@@ -133,9 +150,14 @@ class Commands:
         if command.name == "usage":
             footer = _NEXT_FOOTER.get(session.usage_footer or "off", "off")
             return Verdict(answer="\n".join([f"Usage footer: {footer}.", *usage]), patch={"usageFooter": footer})
-        waiting = await self._store.call("LLEN", self._store.keys.inbox + key)
         state = f"Session: {as_text(key)} ({'paused' if session.paused else session.phase}, {waiting} waiting)"
-        lines = [f"Laneway {__version__}", f"{model} (thinking: {thinking})", *usage, state]
+        lines = [
+            f"Laneway {__version__}",
+            f"Agent: {as_text(_label(agent))}",
+            f"{model} (thinking: {thinking})",
+            *usage,
+            state,
+        ]
         return Verdict(answer="\n".join([*lines, f"Queue: {_queue_settings(session, queue)}"]))
 
     def _model_of(self, agent: AgentEntry, session: SessionInfo) -> str:
@@ -145,6 +167,10 @@ class Commands:
     def _model_list(self) -> str:
         choices = (f"{number}. {as_text(ref)}" for number, ref in enumerate(self._catalog.choices, 1))
         return "\n".join(choices) or "No model is configured."
+
+
+def _label(agent: AgentEntry) -> str:
+    return f"{agent.identity.emoji} {agent.name or agent.identity.name or agent.id}".lstrip()
 
 
 def _whoami(envelope: Envelope) -> str:

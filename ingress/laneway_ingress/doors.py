@@ -4,7 +4,7 @@ from functools import cached_property
 
 from laneway.codec import encode
 from laneway.config.settings import Account, Settings
-from laneway.envelope import WEBCHAT, Envelope, Inbound, digest, join_key
+from laneway.envelope import WEBCHAT, Envelope, digest, join_key
 from laneway.events import ArrivalTrace
 from laneway.reply import ReplyStyle, notice_parts, reply_style
 from laneway.store.client import RECEIPT_TTL_MS
@@ -41,10 +41,11 @@ class Door:
         self._limits_senders = bool(account and account.settings.rate_limit)
         self._dedupe_ms = inbound.dedupe_ttl_ms or max(_DEDUPE_MS, account.plugin.redelivers_for_ms if account else 0)
 
-    def hold_ms(self, message: Inbound, *, after_command: bool) -> int:
-        """How long the message waits for more from its sender."""
-        window_ms = 0 if after_command else self._debounce_ms
-        if self._coalesces and message.target.kind == "direct" and not after_command:
+    def hold_ms(self, envelope: Envelope, *, after_command: bool) -> int:
+        """How long the message waits for more from its sender. An account's window is not for API callers."""
+        message, at_once = envelope.message, after_command or (envelope.receipt and self.account)
+        window_ms = 0 if at_once else self._debounce_ms
+        if self._coalesces and message.target.kind == "direct" and not at_once:
             return max(window_ms or _SPLIT_MS, _ALBUM_MS if message.album else 0)
         if message.attachments:
             return _ALBUM_MS if message.album else 0
@@ -63,12 +64,13 @@ class Door:
             target.thread,
             sender.username,
         )
+        limited = self._limits_senders and not envelope.receipt and step in ("", "command")
         return Arrival(
             digest(envelope.id, message.revision, step) if message.revision or step else envelope.id,
             RECEIPT_TTL_MS if envelope.receipt else self._dedupe_ms,
             envelope.session,
             encode(trace).decode(),
-            f"{self.key}:{sender.id}" if self._limits_senders and step in ("", "command") else None,
+            f"{self.key}:{sender.id}" if limited else None,
         )
 
     def notice(self, envelope: Envelope, markdown: str, step: str = "") -> list[bytes]:

@@ -1,7 +1,7 @@
 """The grammar of chat commands. Text that only looks like one, such as a path, is not one."""
 
 import re
-from collections.abc import Sequence
+from functools import cache
 from typing import get_args
 
 from msgspec import Struct
@@ -39,7 +39,6 @@ DEFAULT_WORDS = ("default", "reset", "clear")
 
 _ALIASES = {"t": "think", "thinking": "think", "id": "whoami", "commands": "help", "models": "model"}
 _NAMES = {name: name for name, _ in MENU if name not in ("new", "reset")} | _ALIASES
-_COMMAND = re.compile(r"\s*/([\w-]{1,32})(?:@\w+)?(?::|(?=\s)|\Z)\s*")
 _WORD = re.compile(r"(\S+)\s*")
 _QUEUE_OPTION = re.compile(r"(debounce|cap|drop)[:=](.*)")
 _MISSPELT_OPTION = re.compile(r"[a-z]+[:=]\w+")
@@ -53,12 +52,17 @@ class Command(Struct, frozen=True):
     arguments: str
 
 
-def parse_command(text: str, reset_triggers: Sequence[str]) -> Command | None:
-    if (match := _COMMAND.match(text)) is None:
+def parse_command(text: str, reset_triggers: tuple[str, ...]) -> Command | None:
+    if (match := _grammar(reset_triggers).match(text)) is None:
         return None
-    word = match[1].lower()
-    name = "new" if any(trigger.lower() == f"/{word}" for trigger in reset_triggers) else _NAMES.get(word)
+    name = _NAMES.get(match["word"].lower()) if match["word"] else "new"
     return Command(name, text[match.end() :].rstrip()) if name else None
+
+
+@cache
+def _grammar(reset_triggers: tuple[str, ...]) -> re.Pattern[str]:
+    starts = "|".join([*map(re.escape, sorted(reset_triggers, key=len, reverse=True)), r"/(?P<word>[\w-]{1,32})"])
+    return re.compile(rf"\s*+(?:{starts})(?:@\w+)?(?::|(?=\s)|\Z)\s*", re.IGNORECASE)
 
 
 def first_word(text: str) -> tuple[str, str]:

@@ -142,7 +142,8 @@ def escape_id(part: str) -> str:
 
 
 def join_key(*parts: str) -> str:
-    return ":".join([escape_id(part) for part in parts])
+    key = ":".join(parts)
+    return key if key.count(":") < len(parts) and "%" not in key else ":".join(map(escape_id, parts))
 
 
 def digest(*parts: str) -> str:

@@ -3,6 +3,8 @@
 import asyncio
 from pathlib import Path
 
+from laneway.prompt import default_format
+
 
 async def _gate(name):
     Path(f"{name}.reached").touch()
@@ -29,5 +31,14 @@ async def gated(turn):
         yield f" ({len(turn.attachments)} files)"
 
 
+async def recall(turn):
+    yield " | ".join([*(message.text for message in turn.history if message.role == "user"), turn.body])
+
+
+def envelope(header, text, message):
+    return f"{header.channel}: {text}" if message.source.account == "recall" else default_format(header, text, message)
+
+
 def register(plugins):
     plugins.register_tool(wait)
+    plugins.register_envelope_format(envelope)

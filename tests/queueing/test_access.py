@@ -149,6 +149,12 @@ async def test_only_a_mention_starts_a_run_in_a_group(open_desk):
     assert [await desk.write(text, group="-1") for text in ("Max", "Bot, go")] == ["history", "queued"]
 
 
+async def test_a_mention_pattern_that_loads_also_runs_and_cannot_stall_ingress(open_desk):
+    desk = open_desk({"messages": {"groupChat": {"mentionPatterns": [r"(?<name>max)(?!\p{L})", r"(a|aa)+$"]}}})
+    outcomes = [await desk.write(text, group="-1") for text in ("Max!", "Maxé", "a" * 200 + "!")]
+    assert outcomes == ["queued", "history", "history"]
+
+
 async def test_pending_history_is_bounded_and_shown_once(open_desk):
     desk = open_desk({"messages": {"groupChat": {"historyLimit": 3}}, "channels": {"slack": {"historyLimit": 1}}})
     for channel, kept in (("telegram", ["b", "c", "d"]), ("slack", ["d"])):

@@ -1,7 +1,7 @@
 import pytest
 
 from laneway.commands import MENU, parse_command
-from tests.queueing.desk import NOWHERE, inbound, texts
+from tests.queueing.desk import HOUR_MS, NOWHERE, inbound, texts
 
 PROVIDER = {"baseUrl": NOWHERE, "apiKey": "unused-key", "models": [{"id": "small"}, {"id": "Large"}]}
 OWNER = {
@@ -9,20 +9,26 @@ OWNER = {
     "models": {"providers": {"sim": PROVIDER}},
     "agents": {"defaults": {"model": "sim/small"}},
 }
+STARTED, STILL_BUSY = "✅ New session started.", "I'm still answering what you wrote before. Send /stop to drop that."
 DEFAULTS = "Current queue settings: mode=collect, debounce=0ms, cap=20, drop=summarize."
 
 
 @pytest.mark.parametrize("text", ["/etc/hosts is empty", "/status/200", "/stop.sh", "/unknown", "/", "stop", "a /stop"])
 def test_text_that_only_looks_like_a_command(text):
-    assert parse_command(text, ["/new"]) is None
+    assert parse_command(text, ("/new",)) is None
 
 
 @pytest.mark.parametrize(
     ("text", "name", "arguments"),
-    [(" /STOP\n", "stop", ""), ("/queue@Some_bot: steer", "queue", "steer"), ("/fresh a\nb", "new", "a\nb")],
+    [
+        (" /STOP\n", "stop", ""),
+        ("/queue@Some_bot: steer", "queue", "steer"),
+        ("/fresh a\nb", "new", "a\nb"),
+        ("!Start over hello", "new", "hello"),
+    ],
 )
 def test_the_forms_of_a_command(text, name, arguments):
-    command = parse_command(text, ["/fresh"])
+    command = parse_command(text, ("/fresh", "!start", "!start over"))
     assert (command.name, command.arguments) == (name, arguments)
 
 
@@ -93,7 +99,38 @@ async def test_new_parts_what_came_before_from_what_comes_right_after(open_desk)
     await desk.commit(*turn)
     old, new = await desk.run_all()
     assert [(texts(each), len(each.history)) for each in (old, new)] == [(["b"], 1), (["c", "d"], 0)]
-    assert (new.session.model, await desk.deliver_all()) == ("sim/Large", ["✅ New session started."])
+    assert (new.session.model, await desk.deliver_all()) == ("sim/Large", [f"{STARTED} {STILL_BUSY}"])
+
+
+async def test_new_says_that_an_answer_is_to_come_only_if_one_is(open_desk):
+    desk = open_desk({"messages": {"inbound": {"byChannel": {"slack": HOUR_MS}}}})
+    assert await desk.ask("/new") == STARTED
+    await desk.write("buffered", channel="slack")
+    assert STILL_BUSY in await desk.ask("/new", channel="slack")
+    await desk.write("a")
+    await desk.begin()
+    assert STILL_BUSY in await desk.ask("/new")
+    await desk.ask("/stop")
+    assert await desk.ask("/new") == STARTED
+
+
+async def test_reset_triggers_take_the_place_of_new_and_reset(open_desk):
+    desk = open_desk({"session": {"resetTriggers": ["!fresh"]}})
+    listed = [line.split()[0] for line in (await desk.ask("/help")).splitlines()]
+    assert listed == ["/help", "!fresh", "/stop", "/whoami"]
+    assert (await desk.ask("!fresh"), await desk.write("!freshly"), await desk.write("/new")) == (
+        STARTED,
+        *["queued"] * 2,
+    )
+
+
+async def test_status_names_the_agent_and_counts_what_is_debounced(open_desk):
+    agent = {"id": "home", "name": "Home", "identity": {"emoji": "🦞"}}
+    desk = open_desk(OWNER, {"agents": {"list": [agent]}, "messages": {"inbound": {"debounceMs": HOUR_MS}}})
+    await desk.write("a")
+    status = await desk.ask("/status")
+    assert "Agent: 🦞 Home\n" in status
+    assert "(idle, 1 waiting)" in status
 
 
 @pytest.mark.parametrize("claimed", [False, True])

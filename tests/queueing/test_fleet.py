@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import json
 import re
-import time
 
 import pytest
 import pytest_asyncio
@@ -20,7 +19,7 @@ _people = itertools.count(2000)
 
 
 class Scene:
-    """The `default` account has the handler, `model` the model, and `slow` the handler in a lane of its own."""
+    """The `default` account has the gated handler. Each other account has the agent of its name."""
 
     def __init__(self, fleet, telegram, model):
         self.fleet, self.telegram, self.model = fleet, telegram, model
@@ -64,15 +63,15 @@ async def start(fleet, telegram, model, *configs, workers):
         {"id": "gated", "handler": handler},
         {"id": "model", "tools": {"allow": ["wait"]}},
         {"id": "slow", "handler": handler, "lane": "slow"},
+        {"id": "recall", "handler": "tests.queueing.agents:recall"},
     ]
-    section = telegram.config(groupPolicy="open", streaming="off", accounts={"default": {}, "model": {}, "slow": {}})
+    accounts = {"model": {}, "slow": {}, "recall": {"dmHistoryLimit": 2, "dms": {"8": {"historyLimit": 1}}}}
+    section = telegram.config(groupPolicy="open", streaming="off", accounts={"default": {}, **accounts})
     config = {
         "plugins": ["tests.queueing.agents:register"],
         "channels": {"telegram": section},
         "agents": {"list": agents, "defaults": {"userTimezone": "Asia/Tokyo", "envelopeTimezone": "user"}},
-        "bindings": [
-            {"agentId": name, "match": {"channel": "telegram", "accountId": name}} for name in ("model", "slow")
-        ],
+        "bindings": [{"agentId": name, "match": {"channel": "telegram", "accountId": name}} for name in accounts],
         "commands": {"allowFrom": {"*": ["*"]}},
         "messages": {"queue": {"debounceMs": 50}},
         "worker": {"leaseMs": 20_000},
@@ -134,16 +133,14 @@ async def test_steering_reaches_the_model_after_its_tool_call(scene, person):
     assert (second.tool_results, second.text.rpartition("] ")[2]) == (["done"], "in blue")
 
 
-async def test_interrupt_from_another_ingress_closes_the_models_stream(scene, person, record_property):
+async def test_interrupt_from_another_ingress_closes_the_models_stream(scene, person):
     scene.scripts["essay"] = Script("word " * 100, gate=asyncio.Event(), gate_after=5)
     await scene.say(person, "/queue interrupt", "essay", account="model")
     [run] = await scene.model.wait_for(lambda: [run for run in scene.runs_of(person) if run.deltas == 5])
-    sent = time.monotonic()
     await scene.say(person, "shorter", account="model")
     assert (await scene.seen(person))[1:] == ["done"]
     assert run.hung_up
     assert scene.runs_of(person)[1].text.endswith("] shorter")
-    record_property("closed_after_ms", round((run.ended - sent) * 1000))
 
 
 async def test_overflow_in_followup_mode_runs_the_summary_and_every_kept_message(scene, person):
@@ -223,6 +220,14 @@ async def test_workers_in_two_zones_show_the_users_time_and_store_utc(scene):
         assert json.loads(stored)["timestampMs"] == 1_772_407_800_000
         assert "08:30" not in stored
     assert len({record["data"]["worker"] for record in (await scene.fleet.traces("turn"))[-4:]}) == 2
+
+
+@pytest.mark.parametrize(("person", "prompt"), [("7", "b | c | Telegram: d"), ("8", "c | Telegram: d")])
+async def test_a_direct_chats_history_limit_and_a_plugins_envelope(scene, person, prompt):
+    for text in "abcd":
+        await scene.say(person, text, account="recall")
+        await scene.fleet.idle()
+    assert scene.telegram.texts(person)[-1] == prompt
 
 
 async def test_an_album_is_one_turn(scene, person):

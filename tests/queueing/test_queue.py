@@ -145,6 +145,20 @@ async def test_what_collects_behind_a_run_waits_for_quiet_but_not_behind_a_stopp
     assert await desk.turn_texts() == [["a", "b"]]
 
 
+async def test_a_channel_has_its_own_mode_and_quiet(open_desk):
+    queue = {"byChannel": {"telegram": "followup"}, "debounceMsByChannel": {"slack": HOUR_MS}}
+    desk = open_desk({"messages": {"queue": queue}})
+    for channel, at_once in (("telegram", [["b"], ["c"]]), ("slack", [])):
+        await desk.write("a", channel=channel)
+        turn = await desk.begin()
+        for text in "bc":
+            await desk.write(text, channel=channel)
+        await desk.commit(*turn)
+        assert await desk.turn_texts() == at_once
+    await desk.pass_time()
+    assert await desk.turn_texts() == [["b", "c"]]
+
+
 async def test_a_parked_reply_holds_the_next_turn_until_an_interrupt_purges_it(open_desk):
     desk = open_desk(COMMANDS)
     sending = await desk.commit(*await busy(desk), reply="stale")

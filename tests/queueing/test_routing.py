@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from laneway.clock import iso_utc, now_ms
 from laneway.envelope import Sender
 from laneway.routing import Router
 from tests.queueing.desk import HOUR_MS, inbound, settings_with, texts
@@ -107,6 +108,13 @@ async def test_a_reset_policy_starts_a_new_transcript_and_keeps_what_led_up_to_i
     [second] = await desk.run_all()
     assert (second.session.id != first.session.id, not second.history) == (fresh, fresh)
     assert [envelope.message.text for envelope in second.context] == ["good morning"]
+
+
+def test_a_daily_reset_is_at_its_hour_in_the_users_zone():
+    config = {"session": {"reset": {"atHour": 7}}, "agents": {"defaults": {"userTimezone": "Asia/Kolkata"}}}
+    boundary_ms = Router(settings_with(config)).address("main", "key", inbound(), "seed").reset_before
+    assert iso_utc(boundary_ms).endswith("T01:30:00.000Z")
+    assert 0 <= now_ms() - boundary_ms < 25 * HOUR_MS
 
 
 async def test_a_session_is_not_idle_while_it_runs(open_desk):

@@ -113,18 +113,32 @@ class Queueing(RuleBasedStateMachine):
             # A debounced burst takes the policy of its last message, and applies it whenever it is flushed.
             self.reasons[session] |= {policy["drop"], policy["mode"]} & {"old", "new", "interrupt"}
             if policy["mode"] == "steer-backlog":
-                burst = [name for name, streams in self.streams.items() if streams == [own]]
+                burst = ids_in(self.redis.hvals(f"laneway:buffer:{session}"))
                 self.may_repeat.update([envelope.id], burst)
             if self.run(self.desk.receive(message)) == "queued":
                 assert self.under_the_cap(session) <= policy["cap"]
 
-    @rule(pick=picks, count=st.integers(1, 4), steers=st.booleans())
-    def write_during_a_run(self, pick, count, steers):
+    @rule(first=picks)
+    def crowd(self, first):
+        """More sessions than the lane has slots, so that a line forms."""
+        for number in range(first, first + 4):
+            self.write({"group": f"-10{number % 5}"}, 1, photo=False)
+
+    @rule(place=places, text=st.sampled_from(["/stop", "/new"]))
+    def write_then_command(self, place, text):
+        self.write(place, 2, photo=False)
+        self.command(place, text)
+
+    @rule(pick=picks, count=st.integers(1, 4), mode=st.sampled_from(["steer", "steer-backlog", None]))
+    def write_during_a_run(self, pick, count, mode):
         self.start_turns(twice=False)
         running = [self.origins.get(each.begun.items[0][0].id) for each in self.held if each.begun]
         if running := [place for place in running if place is not None]:
-            self.write(running[pick % len(running)], count, photo=True)
-        if steers:
+            place = running[pick % len(running)]
+            if mode:
+                self.change_policy(place, {"mode": mode, "cap": 3, "drop": "summarize", "debounce": 0})
+            self.write(place, count, photo=True)
+        if mode:
             self.steer(twice=False)
 
     @rule(pick=picks)

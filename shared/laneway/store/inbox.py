@@ -41,7 +41,6 @@ def item_head(
     envelope: Envelope, lane: str, policy: QueuePolicy = _ONE_BY_ONE, own: Patch | None = None
 ) -> dict[str, Any]:
     """What the scripts need to know of a queued envelope. `own` is a queue setting given in the message itself."""
-
     return {
         "id": envelope.id,
         "kind": envelope.kind,
@@ -55,6 +54,12 @@ def item_head(
         "quietMs": policy.debounce_ms,
         "own": own or False,
     }
+
+
+async def count_waiting(store: Store, session: str) -> int:
+    """The items in a session's queue and in its debounce buffers."""
+    counts = store.call("LLEN", store.keys.inbox + session), store.call("HLEN", store.keys.buffer + session)
+    return int(sum(await asyncio.gather(*counts)))
 
 
 class Inbox:
