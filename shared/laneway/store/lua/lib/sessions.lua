@@ -62,7 +62,9 @@ local function open_session(address)
     new_transcript(s, address.seed)
   end
   if not s.v or address.fields.channel ~= 'webchat' then -- an operator who joins in does not move the session
-    s.thread, s.title = nil, nil
+    s.thread = nil
+    -- A notification does not know the chat's name, so the name goes only when the session moves.
+    if s.channel ~= address.fields.channel or s.chat ~= address.fields.chat then s.title = nil end
     for field, value in pairs(address.fields) do s[field] = value end
   end
   if not s.v then s.v, s.createdAt = C.format, now end
