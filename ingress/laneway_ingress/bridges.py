@@ -55,8 +55,14 @@ class BridgeKeeper:
         self._renew_s = store.config.worker.lease_ms / 4000
         self.position = ""
 
-    async def admit(self, received: Received) -> None:
-        await self._admission.receive(self._door, received)
+    async def admit(self, *batch: Received) -> None:
+        together = Received(
+            [message for each in batch for message in each.messages],
+            [failure for each in batch for failure in each.failures],
+            sum(each.ignored for each in batch),
+            sum(each.unreadable for each in batch),
+        )
+        await self._admission.receive(self._door, together)
 
     async def save(self, position: str) -> None:
         await self._lease.renew(position)

@@ -85,13 +85,13 @@ async def test_mentions_become_readable(bench):
     assert (got.guild, got.roles, got.chat_title, got.sender.username) == (GUILD, (ROLE,), "general", "user1001")
 
 
-async def test_a_reply_to_the_bot_is_a_mention_and_its_echo_is_marked(bench):
+async def test_a_reply_to_the_bot_is_a_mention_and_its_echo_is_dropped(bench):
     await bench.inbound()
     await bench.send(ROOM, "mine")
-    echo, reply = await bench.receive(
+    (reply,) = await bench.receive(
         bench.simulator.message("yours", group=True, reply_to=bench.simulator.bubbles(CHANNEL)[0])
     )
-    assert (echo.sender.is_bot, reply.mentioned, reply.quote.text) == (True, True, "mine")
+    assert (reply.mentioned, reply.quote.text) == (True, "mine")
 
 
 async def test_a_forward_brings_its_text(bench):

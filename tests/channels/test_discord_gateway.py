@@ -52,10 +52,10 @@ async def test_it_beats_while_admission_waits_and_saves_only_afterwards(bench):
     simulator, gateway, admit = bench.simulator, bench.simulator.gateway, bench.host.admit
     gateway.heartbeat_ms, waiting, stored = 1000, asyncio.Event(), asyncio.Event()
 
-    async def slow(received):
+    async def slow(*batch):
         waiting.set()
         await stored.wait()
-        await admit(received)
+        await admit(*batch)
 
     bench.host.admit = slow
     async with bench.bridged():

@@ -92,8 +92,8 @@ async def test_receipts_reactions_and_other_accounts_are_ignored(bench):
 async def test_messages_are_held_while_redis_is_away_even_if_the_stream_breaks(bench):
     simulator, refused, admit = bench.simulator, [], bench.host.admit
 
-    async def refuse(received):
-        refused.append(received)
+    async def refuse(*batch):
+        refused.append(batch)
         raise StoreUnavailable("Redis is away")
 
     bench.host.admit = refuse
@@ -121,7 +121,7 @@ async def test_a_run_that_is_cut_short_leaves_its_messages_to_the_next(bench):
 async def test_what_is_held_is_stored_before_the_bridge_is_given_up(bench):
     tried, admit = asyncio.Event(), bench.host.admit
 
-    async def hang(received):
+    async def hang(*batch):
         bench.host.admit = admit
         tried.set()
         await asyncio.Event().wait()

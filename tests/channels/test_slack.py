@@ -164,6 +164,11 @@ async def test_an_edited_parent_stays_out_of_its_thread(bench):
     assert [message.target.thread for message in await bench.receive(edited)] == [""]
 
 
+async def test_the_bots_own_posts_and_edits_are_dropped(bench):
+    post = bench.simulator.message("mine", sender=BOT, group=True, from_bot=True)
+    assert await bench.receive(post, bench.simulator.edit(post, "mine, and more")) == []
+
+
 async def test_notices_and_link_previews_are_ignored(bench):
     say = bench.simulator.message
     unfurled = bench.simulator.edit(say("one"), "two")

@@ -155,8 +155,11 @@ class BridgeHost(Protocol):
     position: str
     """What the last owner saved, or empty."""
 
-    async def admit(self, received: Received) -> None:
-        """Returns once the messages are stored. Acknowledge, or save a position past them, only then."""
+    async def admit(self, *batch: Received) -> None:
+        """Returns once the messages are stored. Acknowledge, or save a position past them, only then.
+
+        Pass all that has arrived, in its order: one call shares its trips to Redis. If it raises, some may be stored.
+        """
 
     async def save(self, position: str) -> None: ...
 

@@ -1,5 +1,6 @@
 """What channels have in common: checking secrets, reading failures, and downloading attachments."""
 
+import asyncio
 import hmac
 import math
 from collections.abc import Iterable, Mapping
@@ -16,6 +17,9 @@ from laneway.http import Http, HttpError, Response, TooLarge
 from laneway.log import redact
 
 T = TypeVar("T")
+
+MOST_AT_ONCE = 100
+"""The updates that a bridge admits in one call."""
 
 _LONGEST_WAIT_S = 86_400
 _KINDS: dict[str, Literal["image", "audio", "video"]] = {"image": "image", "audio": "audio", "video": "video"}
@@ -86,6 +90,12 @@ async def call_once(http: Http, call: Call, *, timeout_s: float = 30) -> str:
     except HttpError as error:
         raise (OutcomeUnknown(str(error)) if error.sent else NotNow(str(error), cause="connect")) from None
     return call.classify(response).value
+
+
+async def arrived(waiting: asyncio.Queue[T]) -> list[T]:
+    """Waits for one item, and takes with it those that are there already."""
+    first = await waiting.get()
+    return [first, *(waiting.get_nowait() for _ in range(min(waiting.qsize(), MOST_AT_ONCE - 1)))]
 
 
 def kind_of(mime: str) -> Literal["image", "audio", "video", "file"]:

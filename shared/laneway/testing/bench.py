@@ -23,7 +23,7 @@ class Host:
     def __init__(self) -> None:
         self.position = ""
         self.received: list[Received] = []
-        self.connections = 0
+        self.connections = self.admissions = 0
         self.error: Exception | None = None
         """Raised in place of admitting a message, as when Redis is away."""
 
@@ -31,10 +31,12 @@ class Host:
     def messages(self) -> list[Inbound]:
         return [message for received in self.received for message in received.messages]
 
-    async def admit(self, received: Received) -> None:
-        if self.error and received.messages:
+    async def admit(self, *batch: Received) -> None:
+        if self.error and any(received.messages for received in batch):
             raise self.error
-        self.received.append(received)
+        self.received += batch
+        self.admissions += 1
+        await asyncio.sleep(0)
 
     async def save(self, position: str) -> None:
         self.position = position

@@ -223,6 +223,19 @@ async def replays_what_was_not_admitted(bench: Bench) -> None:
     _equal(list(dict.fromkeys(message.text for message in host.messages)), ["stored", "refused", "meanwhile"])
 
 
+@_check("bridge", "replay")
+async def admits_a_backlog_together_and_in_order(bench: Bench) -> None:
+    simulator, host, texts = bench.simulator, bench.host, [str(number) for number in range(250)]
+    await bench.inbound()
+    before = host.admissions
+    for text in texts:
+        await simulator.deliver(simulator.message(text))
+    async with bench.bridged():
+        await simulator.wait_for(lambda: host.messages[-1].text == texts[-1])
+    _equal([message.text for message in host.messages if message.text.isdecimal()], texts)
+    _expect(host.admissions - before < len(texts), "messages that arrived together are admitted one at a time")
+
+
 # Outbound.
 
 

@@ -4,6 +4,7 @@ A platform adds its routes, its payloads and its words for each fault. Tests use
 """
 
 import asyncio
+import contextlib
 import itertools
 import socket
 import time
@@ -111,6 +112,8 @@ class Fault:
     """The wait that `rate_limit` asks for."""
     seconds: float = 1
     """How long `slow` holds the request before it acts on it."""
+    until: asyncio.Event | None = None
+    """Ends that wait early."""
 
 
 class Simulator(ABC):
@@ -127,6 +130,8 @@ class Simulator(ABC):
         self.typing: defaultdict[str, list[float]] = defaultdict(list)
         self.fault: Callable[[ApiCall], Fault | None] = lambda call: None
         """Asked about every call that no planned fault meets."""
+        self.travel_s: Callable[[ApiCall], float] = lambda call: 0
+        """How long a call is on its way before the platform counts it."""
         self.chats: defaultdict[str, dict[str, Bubble]] = defaultdict(dict)
         self.ids = itertools.count(1)
         self._planned: list[tuple[Fault, Action, str | None]] = []
@@ -167,6 +172,9 @@ class Simulator(ABC):
 
     async def serve(self, request: web.Request, call: ApiCall, act: Callable[[], web.Response]) -> web.Response:
         """Records the call and applies faults and rates. `act` checks it, changes the chat and gives the answer."""
+        if travel_s := self.travel_s(call):
+            await asyncio.sleep(travel_s)
+            call.at = time.monotonic()
         self.calls.append(call)
         fault = self._take_planned(call) or self.fault(call)
         if fault is None or fault.kind not in get_args(RefusalKind):
@@ -178,7 +186,8 @@ class Simulator(ABC):
             response = self.refusal(fault, call)
         elif fault.kind == "slow":
             try:
-                await asyncio.sleep(fault.seconds)
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for((fault.until or asyncio.Event()).wait(), fault.seconds)
             finally:  # a platform acts on a request even if its sender has gone
                 response = act()
         else:
@@ -351,6 +360,7 @@ class Simulator(ABC):
         chat: str | None = None,
         wait_s: float = 1,
         seconds: float = 1,
+        until: asyncio.Event | None = None,
     ) -> None:
         """The next `times` calls of that action, in that chat or in any, meet the fault."""
-        self._planned += [(Fault(kind, wait_s, seconds), on, chat)] * times
+        self._planned += [(Fault(kind, wait_s, seconds, until), on, chat)] * times

@@ -55,6 +55,8 @@ class Events:
         self._rooms.update({room.id: room for room in rooms})
 
     async def _message(self, message: Message, bot_id: str, update: bool) -> Inbound | None:
+        if message.author and message.author.id == bot_id:  # each send and edit echoes, and is worth no trip to Redis
+            return None
         chat = message.channel_id
         if message.guild_id and chat not in self._rooms:  # a resumed session is not told of its servers again
             try:

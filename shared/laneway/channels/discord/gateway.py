@@ -11,11 +11,12 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from laneway import codec
-from laneway.channels.base import BridgeHost
+from laneway.channels.base import BridgeHost, Received
+from laneway.channels.common import arrived
 from laneway.channels.discord.api import TOKEN_HINT, Api
 from laneway.channels.discord.events import Events
 from laneway.channels.discord.inbound import User
-from laneway.channels.outcomes import CredentialsRefused, NotNow
+from laneway.channels.outcomes import CredentialsRefused, NotNow, SendError
 from laneway.clock import now_ms
 from laneway.errors import StoreUnavailable
 
@@ -204,26 +205,38 @@ class Connection:
             await asyncio.sleep(interval_s)
 
     async def _admit(self) -> None:
-        position, unsaved = self._position, 0
+        position, unsaved = self._position, False
         while True:
-            frame = await self._waiting.get()
-            if frame.t == "READY":
-                ready = msgspec.convert(frame.d, _Ready)
-                position.session_id, position.resume_url = ready.session_id, ready.resume_gateway_url
-                position.bot_id = ready.user.id
-            received = await self._events.read(frame.t or "", frame.d, position.bot_id)
-            if received:
-                await self._host.admit(received)
-                unsaved += any(not message.sender.is_bot for message in received.messages)
-            if frame.s is not None:
-                position.sequence = frame.s
+            frames = await arrived(self._waiting)
+            batch: list[Received] = []
+            try:
+                for frame in frames:
+                    if received := await self._read(frame):
+                        batch.append(received)
+            except SendError:  # what came before it need not wait for Discord to answer
+                await self._host.admit(*batch)
+                raise
+            if batch:
+                await self._host.admit(*batch)
+            position.sequence = next((frame.s for frame in reversed(frames) if frame.s), position.sequence)
             # A replay of what is stored already does no harm. So a burst is saved once, and the rest at a heartbeat.
-            if frame.t == "READY" or frame.op == _HEARTBEAT or (unsaved and self._waiting.empty()):
+            unsaved = unsaved or any(received.messages for received in batch)
+            if (unsaved and self._waiting.empty()) or any(frame.op == _HEARTBEAT for frame in frames):
                 await self._save()
-                unsaved = 0
-            if frame.t in ("READY", "RESUMED"):
-                self._host.connected()
-            self._waiting.task_done()
+                unsaved = False
+            for frame in frames:
+                if frame.t in ("READY", "RESUMED"):
+                    self._host.connected()
+                self._waiting.task_done()
+
+    async def _read(self, frame: _Frame) -> Received | None:
+        position = self._position
+        if frame.t == "READY":  # saved at once, so that the session is resumed even if what follows cannot be stored
+            ready = msgspec.convert(frame.d, _Ready)
+            position.session_id, position.resume_url = ready.session_id, ready.resume_gateway_url
+            position.bot_id, position.sequence = ready.user.id, frame.s
+            await self._save()
+        return await self._events.read(frame.t or "", frame.d, position.bot_id)
 
     async def _save(self) -> None:
         position = codec.encode(self._position).decode()

@@ -138,7 +138,7 @@ def normalize(
     return Inbound(
         target=Target("discord", account, message.channel_id, "channel" if message.guild_id else "direct"),
         message_id=message.id,
-        sender=sender_of(author, message.member, is_bot=author.id == bot_id or message.webhook_id is not None),
+        sender=sender_of(author, message.member, is_bot=message.webhook_id is not None),
         text=text,
         timestamp_ms=created_ms(message.id),
         attachments=tuple(

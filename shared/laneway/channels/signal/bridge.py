@@ -4,9 +4,11 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from itertools import islice
 from urllib.parse import quote
 
 from laneway.channels.base import BridgeHost, Received
+from laneway.channels.common import MOST_AT_ONCE
 from laneway.channels.outcomes import NotNow
 from laneway.channels.signal.inbound import Normalizer
 from laneway.channels.signal.rpc import status_error
@@ -54,12 +56,14 @@ class EventStream:
 
     async def _admit_held(self, host: BridgeHost) -> None:
         while self._held:
+            batch = list(islice(self._held, MOST_AT_ONCE))
             try:
-                await host.admit(self._held[0])
+                await host.admit(*batch)
             except StoreUnavailable:
                 await asyncio.sleep(_RETRY_S)
             else:
-                self._held.popleft()
+                for _ in batch:
+                    self._held.popleft()
 
     async def _read(self, host: BridgeHost, news: asyncio.Event) -> None:
         splitter = EventSplitter()

@@ -56,6 +56,8 @@ class Reader:
         if not (event.channel and message.ts and (message.user or message.bot_id)):
             return UNREADABLE
         bot = next((grant.user_id for grant in callback.authorizations if grant.is_bot), self._bot)
+        if bot and message.user == bot:  # each post and edit echoes, and is worth no trip to Redis
+            return IGNORED
         if not (bot or _is_direct(event.channel)):
             try:
                 await self.identify()

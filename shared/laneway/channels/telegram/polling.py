@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from laneway.channels.base import BridgeHost
+from laneway.channels.base import BridgeHost, Received
 from laneway.channels.outcomes import NotNow, Refused
 from laneway.channels.telegram.api import Api
 from laneway.channels.telegram.inbound import UNREADABLE, Reader
@@ -36,16 +36,17 @@ class Poller:
         updates = await self._updates(offset, 0)
         host.connected()
         while True:
-            for raw in updates:
-                try:
-                    received = await self._reader.read(msgspec.convert(raw, Update))
-                except msgspec.ValidationError:
-                    received = UNREADABLE
-                await host.admit(received)
-                offset = raw["update_id"] + 1
             if updates:
+                await host.admit(*[await self._read(raw) for raw in updates])
+                offset = updates[-1]["update_id"] + 1
                 await host.save(f"{self._api.bot_id}:{offset}")
             updates = await self._updates(offset, _WAIT_S)
+
+    async def _read(self, raw: dict[str, Any]) -> Received:
+        try:
+            return await self._reader.read(msgspec.convert(raw, Update))
+        except msgspec.ValidationError:
+            return UNREADABLE
 
     async def _updates(self, offset: int, wait_s: int) -> list[dict[str, Any]]:
         params = {"offset": offset, "timeout": wait_s, "allowed_updates": KINDS}
