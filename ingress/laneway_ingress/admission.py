@@ -19,6 +19,7 @@ from laneway.events import SendTrace
 from laneway.log import get_logger, redact
 from laneway.outgoing import Delete, Part, Template, Upload
 from laneway.reply import notice_parts
+from laneway.reply.style import as_text
 from laneway.routing import Address, Router
 from laneway.store.client import Store
 from laneway.store.inbox import Inbox, item_head
@@ -32,6 +33,7 @@ from laneway_ingress.memory import MemoryGuard
 log = get_logger()
 
 _CODE_LETTERS = "ABCDEFGHJKLMNPQRSTUVWXYZ23456789"  # none that is mistaken for another
+_QUOTED_CHARS = 300
 _UNANSWERED = {"refused", "pairing_pending", "pairing_full", "rate_limited", "dropped", "recorded", "history"}
 
 
@@ -50,12 +52,12 @@ class Admission:
     async def receive(self, door: Door, received: Received) -> None:
         """Takes what a webhook or a bridge brought."""
         if len(received.messages) == 1:
-            await self._in_order(door, received.messages)
+            await self._in_order(door, [self.route(received.messages[0])])
         elif received.messages:
-            chats: dict[str, list[Inbound]] = {}
-            for message in received.messages:
-                chats.setdefault(message.target.chat, []).append(message)
-            await asyncio.gather(*(self._in_order(door, messages) for messages in chats.values()))
+            sessions: dict[str, list[Envelope]] = {}  # not by chat: several may share a session
+            for envelope in map(self.route, received.messages):
+                sessions.setdefault(envelope.session, []).append(envelope)
+            await asyncio.gather(*(self._in_order(door, envelopes) for envelopes in sessions.values()))
         for failure in received.failures:
             door.counts.count(await self._report(door, failure))
         if received.ignored:
@@ -101,13 +103,12 @@ class Admission:
             digest(target.channel, target.account, target.chat, session, message.message_id), session, agent.id, message
         )
 
-    async def _in_order(self, door: Door, messages: Sequence[Inbound]) -> None:
-        for message in messages:
+    async def _in_order(self, door: Door, envelopes: Sequence[Envelope]) -> None:
+        for envelope in envelopes:
             try:
-                self._memory.check(len(message.text))
-                envelope = self.route(message)
+                self._memory.check(len(envelope.message.text))
                 outcome = await self._admit(door, envelope)
-                if message.placeholder and outcome.partition(":")[0] in _UNANSWERED:
+                if envelope.message.placeholder and outcome.partition(":")[0] in _UNANSWERED:
                     await self._dismiss(door, envelope, outcome)
                 door.counts.count(outcome)
             except StoreUnavailable:
@@ -176,10 +177,16 @@ class Admission:
         outcome = f"command:{command.name}"
         if not verdict.message:
             return await self._answer(door, envelope, verdict, outcome)
-        if verdict.answer:  # the dedupe key and the receipt are left for the run that the text starts
-            outcome = await self._answer(door, replace(envelope, receipt=""), verdict, outcome, "command")
+        answer, message = verdict, envelope.message
+        if message.placeholder and not verdict.answer:  # it cannot wait for a run: the text may be merged or dropped
+            answer = Verdict(answer=f"> {as_text(' '.join(verdict.message[:_QUOTED_CHARS].split()))}")
+        if answer.answer:  # the dedupe key and the receipt are left for the run that the text starts
+            outcome = await self._answer(door, replace(envelope, receipt=""), answer, outcome, "command")
             if outcome in ("too_fast", "rate_limited"):
                 return outcome
+        if message.placeholder:
+            ordinary = replace(message, placeholder="", target=replace(message.target, handle=""))
+            envelope = replace(envelope, message=ordinary)
         return await self._run(door, verdict.remainder(envelope), lane, verdict.once)
 
     async def _answer(self, door: Door, envelope: Envelope, verdict: Verdict, outcome: str, step: str = "") -> str:
@@ -235,4 +242,4 @@ def _described(part: Part) -> str:
     if isinstance(part, Template):
         values = [component["parameters"] for component in part.components if component.get("parameters")]
         return f"[Sent the template {part.name}{f' with {encode(values).decode()}' if values else ''}]"
-    return f"[Sent the file {part.name}]" if isinstance(part, Upload) else ""
+    return f"[Sent the file {part.name}] {part.caption}".rstrip() if isinstance(part, Upload) else ""

@@ -5,6 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
+from laneway.channels.base import Received
 from laneway.envelope import Attachment
 from laneway.events import SendTrace
 from tests.queueing.desk import HOUR_MS, inbound, settings_with, texts
@@ -143,6 +144,13 @@ async def test_what_collects_behind_a_run_waits_for_quiet_but_not_behind_a_stopp
     assert await desk.turn_texts() == [["a"], ["after the stop"], ["b"]]
     await desk.pass_time()
     assert await desk.turn_texts() == [["a", "b"]]
+
+
+async def test_a_batch_keeps_its_order_where_chats_share_a_session(open_desk):
+    desk = open_desk({"session": {"dmScope": "main"}})
+    batch = tuple(inbound(text, sender) for text, sender in zip("abc", "112", strict=True))
+    await desk.admission.receive(desk.admission.doors["telegram", "default"], Received(batch))
+    assert await desk.turn_texts() == [["a", "b"], ["c"]]
 
 
 async def test_a_channel_has_its_own_mode_and_quiet(open_desk):
