@@ -49,6 +49,7 @@ class TurnHost(Protocol):
     async def checkpoint(self, messages: tuple[Message, ...]) -> None: ...
     async def read(self, attachment: Attachment) -> bytes: ...
     async def spawn(self, task: str, agent_id: str | None, label: str) -> str: ...
+    def count(self, usage: Usage) -> None: ...
     def pause(self) -> None: ...
 
 
@@ -116,6 +117,10 @@ class Turn:
         Raises `LanewayError` past the limits on depth and count. A rerun that asks again starts no second one.
         """
         return await self.host.spawn(task, agent_id, label)
+
+    def count(self, usage: Usage) -> None:
+        """Does what yielding `usage` does. It also works in a `finally`, when the turn is stopped or has timed out."""
+        self.host.count(usage)
 
     def pause(self) -> None:
         """Hands the session to a human once this reply is stored: later messages are recorded and start no run."""

@@ -85,4 +85,4 @@ async def _shut_down(hook: Callable[[], Any]) -> None:
     try:
         await call_any(hook)
     except Exception as error:
-        log.error("on_shutdown failed", module=hook.__module__, error=describe(error))
+        log.error("on_shutdown failed", module=hook.__module__, error=error, exc_info=error)

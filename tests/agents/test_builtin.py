@@ -139,6 +139,13 @@ async def test_a_break_after_text_fails_without_a_second_answer(chat_with, model
     assert [usage.input for usage in chat.last.usage] == ([100] if api == "anthropic" else [])
 
 
+async def test_an_attempt_that_fails_before_any_text_counts_what_was_reported(chat_with, model):
+    chat = await chat_with("anthropic")
+    model.script = in_order(Script(tool_calls=[("f", {"a": "b" * 40})], error_after=1), Script("yes"))
+    reply = await chat.send("go")
+    assert (reply.text, [(usage.input, usage.output) for usage in reply.usage]) == ("yes", [(100, 1), (100, 20)])
+
+
 async def test_a_stalled_stream_fails(chat_with, model, api):
     model.script = in_order(Script("never", gate=asyncio.Event()))
     with pytest.raises(LanewayError, match=r"silent for 0\.2 s"):

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -48,6 +49,14 @@ def test_a_call_is_never_parted_from_its_result():
         assert results == ["found"] * sum(len(message.tool_calls) for message in shown)
         seen.add(len(results))
     assert seen == {0, 2, 4, 6}
+
+
+@pytest.mark.parametrize("letter", "aé語🚲")
+def test_a_window_fits_whatever_the_script(letter):
+    history = [Message(role, letter * 100) for role in ("user", "assistant") * 10]
+    for room in range(500, 9000, 250):
+        shown, _ = window(history, [Message("user", "now")], room, is_cut=False, with_tools=False)
+        assert sum(size(message) for message in shown if letter * 100 in message.text) <= room
 
 
 def test_a_notification_that_opens_a_session_is_kept():

@@ -75,6 +75,9 @@ class _Host:
         self.reply.spawned.append(task)
         return f"agent:{agent_id or 'main'}:subagent:{len(self.reply.spawned)}"
 
+    def count(self, usage: Usage) -> None:
+        self.reply.events.append(usage)
+
     def pause(self) -> None:
         self.reply.paused = True
 

@@ -1,7 +1,7 @@
 """The built-in agent: ask a model, run the tools that it calls, and ask again."""
 
 import json
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 
 from laneway.agent import Event, TextEnd, ToolStep, Turn
 from laneway.clock import now_ms
@@ -44,6 +44,12 @@ class ModelAgent:
         tools = await toolbox.available() if toolbox else ()
         steps = _continued(turn.resumed) if turn.resumed else []
         failures = []
+        spent: list[Usage] = []  # since the last checkpoint
+
+        def count(usage: Usage) -> None:
+            turn.count(usage)
+            spent.append(usage)
+
         while True:
             step = sum(1 for message in steps if message.tool_calls)
             if toolbox and step:
@@ -58,10 +64,10 @@ class ModelAgent:
                     yield ToolStep(tool_call.name, tool_call.id, "error" if result.is_error else "end")
                 steps += await turn.steering()
 
-            model, call, has_spoken = models[0], None, False
+            model, call, has_spoken, is_last = models[0], None, False, step + 1 >= max_steps
             said: list[str] = []
             try:
-                call, events = await self._open(model, turn, steps, images, tools, must_answer=step + 1 >= max_steps)
+                call, events = await self._open(model, turn, steps, images, tools, count, must_answer=is_last)
                 while events:
                     for event in events:
                         if isinstance(event, str):
@@ -71,8 +77,6 @@ class ModelAgent:
                         yield event
                     events = await call.read()
             except ModelError as error:
-                if call and (usage := call.reader.usage()).total:
-                    yield usage
                 failures.append(f"{model.ref}: {error}")
                 models = models[1:]
                 if has_spoken or not models:
@@ -83,15 +87,15 @@ class ModelAgent:
                 if call:
                     await call.close()
 
-            yield (usage := call.reader.usage())
             if not tools or not (tool_calls := call.reader.tool_calls()):
                 return
             if call.reader.truncated:
                 raise LanewayError(f"{model.ref} ran out of tokens while calling a tool. Raise its maxTokens.")
-            if step + 1 >= max_steps:
+            if is_last:
                 raise LanewayError(f"{model.ref} still calls tools after {max_steps} steps (tools.maxSteps).")
             yield TextEnd()
-            steps.append(_calling(model, call.reader, "".join(said), _with_ids(tool_calls, turn, step), usage))
+            steps.append(_calling(model, call.reader, "".join(said), _with_ids(tool_calls, turn, step), spent))
+            spent.clear()
             await turn.checkpoint(steps[-1])
 
     def _models_for(self, turn: Turn) -> list[ResolvedModel]:
@@ -107,6 +111,7 @@ class ModelAgent:
         steps: list[Message],
         images: Sequence[Image],
         tools: Sequence[Tool],
+        on_usage: Callable[[Usage], None],
         *,
         must_answer: bool,
     ) -> tuple[Call, list[Event]]:
@@ -132,7 +137,7 @@ class ModelAgent:
             shown, current = window(turn.history, messages, room, is_cut=is_cut, with_tools=bool(tools))
             try:
                 prompt = Prompt(system, shown, current, images, tools, must_answer, thinking, turn.session_id)
-                return await self._client.open(model, prompt)
+                return await self._client.open(model, prompt, on_usage)
             except ModelError as error:
                 if error.remedy is Remedy.OTHER_THINKING and plainer:
                     thinking = plainer.pop(0)
@@ -172,8 +177,10 @@ def _with_ids(calls: list[ToolCall], turn: Turn, step: int) -> tuple[ToolCall, .
     return tuple(by_id.values())
 
 
-def _calling(model: ResolvedModel, reader: Reader, text: str, calls: tuple[ToolCall, ...], usage: Usage) -> Message:
+def _calling(
+    model: ResolvedModel, reader: Reader, text: str, calls: tuple[ToolCall, ...], usage: list[Usage]
+) -> Message:
     replay = reader.replay()
     # Through JSON and back, so that no half of a surrogate pair reaches the store.
     kept = {model.ref: json.loads(mend(json.dumps(replay, ensure_ascii=False)))} if replay else None
-    return Message("assistant", mend(text), now_ms(), tool_calls=calls, replay=kept, usage=(usage,))
+    return Message("assistant", mend(text), now_ms(), tool_calls=calls, replay=kept, usage=tuple(usage))

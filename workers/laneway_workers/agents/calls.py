@@ -16,6 +16,7 @@ from laneway.models import ANTHROPIC_API, OPENAI_API, Endpoint, ResolvedModel, r
 from laneway.quota import Quota
 from laneway.quota.headers import quota_from_headers
 from laneway.sse import EventSplitter
+from laneway.transcript import Usage
 from laneway_workers.agents import anthropic, openai
 from laneway_workers.agents.failures import ModelError, Remedy, broken, refused, reported
 from laneway_workers.agents.wire import Prompt, Reader
@@ -35,10 +36,10 @@ _APIS = {
 class Call:
     """A response on its way. Whoever gets one closes it."""
 
-    __slots__ = ("_begun", "_over", "_provider", "_splitter", "_stream", "reader")
+    __slots__ = ("_begun", "_on_usage", "_over", "_provider", "_splitter", "_stream", "reader")
 
-    def __init__(self, provider: Endpoint, stream: Stream, reader: Reader) -> None:
-        self._provider, self._stream, self.reader = provider, stream, reader
+    def __init__(self, provider: Endpoint, stream: Stream, reader: Reader, on_usage: Callable[[Usage], None]) -> None:
+        self._provider, self._stream, self.reader, self._on_usage = provider, stream, reader, on_usage
         self._splitter = EventSplitter()
         self._begun = self._over = False
 
@@ -75,7 +76,12 @@ class Call:
         return []
 
     async def close(self) -> None:
-        await self._stream.__aexit__()
+        """Counts what the provider has reported, however the call ended."""
+        try:
+            if (usage := self.reader.usage()).total or self.reader.finished:
+                self._on_usage(usage)
+        finally:
+            await self._stream.__aexit__()
 
 
 def _waits() -> Generator[float, ModelError, None]:
@@ -94,7 +100,9 @@ class ModelClient:
         self._quota_due: dict[str, float] = {}
 
     @backoff.on_exception(_waits, ModelError, max_tries=ATTEMPTS, giveup=_is_final, jitter=None, logger=None)  # type: ignore[arg-type]
-    async def open(self, model: ResolvedModel, prompt: Prompt) -> tuple[Call, list[Event]]:
+    async def open(
+        self, model: ResolvedModel, prompt: Prompt, on_usage: Callable[[Usage], None]
+    ) -> tuple[Call, list[Event]]:
         """Returns the call with its first events. Raises `ModelError`."""
         provider = model.provider
         request, reader = _APIS[provider.api]
@@ -106,7 +114,7 @@ class ModelClient:
                 content=request_body(model, request(model, prompt)),
                 timeout_s=provider.settings.stall_seconds,
             )
-            call = Call(provider, stream, reader(model, keep=bool(prompt.tools)))
+            call = Call(provider, stream, reader(model, keep=bool(prompt.tools)), on_usage)
             try:
                 self._note_quota(provider, stream)
                 if stream.status != 200:

@@ -58,8 +58,14 @@ def _shrunk(messages: list[Message], room: int) -> list[Message]:
     return [replace(message, text=clip(message.body or message.text, share), body="") for message in messages]
 
 
+def _surely_fit(messages: list[Message], room: int) -> bool:
+    """The usual case, seen without encoding any text: no character takes more than four bytes."""
+    most = [size(m) if m.tool_calls or m.attachments else 4 * len(m.body or m.text) + _FRAME_BYTES for m in messages]
+    return sum(most) <= room
+
+
 def _tail(history: list[Message], room: int, *, is_cut: bool) -> list[Message]:
-    start = len(history)
+    start = 0 if _surely_fit(history, room) else len(history)
     while start and (room := room - size(history[start - 1])) >= 0:
         start -= 1
     if not start and not is_cut:

@@ -17,10 +17,11 @@ from laneway.prompt import turn_body
 from laneway.store.jobs import Lease
 from laneway.store.sessions import SessionInfo
 from laneway.store.turns import Begun
-from laneway.transcript import Message
+from laneway.transcript import Message, Usage
 from laneway_workers.delivery.line import Line
 from laneway_workers.runtime import Runtime
 from laneway_workers.turn.journal import Journal
+from laneway_workers.turn.spending import checked
 
 _NO_OPTIONS = RunOptions()
 
@@ -162,6 +163,10 @@ class Host:
             full = "This session has as many sub-agents as subagents.maxChildrenPerAgent allows."
             raise LanewayError(full if outcome == "too_many" else "The turn was stopped.")
         return key
+
+    def count(self, usage: Usage) -> None:
+        """Also once the run is over: its result is stored only after the agent has had a moment to clean up."""
+        self._journal.usage.append(checked(usage))
 
     def pause(self) -> None:
         self.paused = True

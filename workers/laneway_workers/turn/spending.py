@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from laneway.config.agents import AgentEntry
-from laneway.envelope import Envelope, join_key
+from laneway.envelope import WEBCHAT, Envelope, digest, join_key
 from laneway.errors import LanewayError
 from laneway.reply.style import as_text
 from laneway.store.client import Store
@@ -69,8 +69,10 @@ class Allowance:
         parent = envelope.parent
         while parent and parent.parent:
             parent = parent.parent
-        channel = (parent.target if parent else envelope.message.target).channel
-        person = join_key(agent.id, channel, envelope.message.sender.id)
+        target = parent.target if parent else envelope.message.target
+        # API callers all have one sender id. A backend gives each of its users a session, so that counts as the sender.
+        sender = digest(target.chat) if target.channel == WEBCHAT else envelope.message.sender.id
+        person = join_key(agent.id, target.channel, sender)
         self._agent, self._sender, self._told = f"agent:{agent.id}", f"sender:{person}", f"told:{person}"
         self.spent = self.was_told = False
 
