@@ -1,10 +1,13 @@
 """What a handler can do with its session: state, sub-agents, a pause, and budgets."""
 
 import asyncio
+from uuid import uuid4
 
+from laneway.client import Client
 from laneway.config.messages import Notices
+from laneway.protocol.runs import AGENT, CHAT_ABORT, AgentParams, ChatAbortParams, ChatEvent
 from laneway.testing import Script
-from tests.fleet import until
+from tests.fleet import TOKEN, until
 
 CLERK = {"agents": {"list": [{"id": "main", "handler": "tests.turns.plugin:clerk"}]}}
 
@@ -83,3 +86,38 @@ async def test_heartbeats_fire_once_per_fleet_skip_a_busy_session_and_keep_quiet
     gate.set()
     assert await shown(2) == ["The disk is full.", "Hello."]
     assert await fleet.total("turns:heartbeat") >= 4
+
+
+async def test_a_groups_heartbeat_runs_in_the_groups_session(fleet, telegram, model, start):
+    update = telegram.message("the word is walnut", group=True, mention=True)
+    model.script = lambda run: Script("Still walnut." if "walnut" in str(run.body) else "HEARTBEAT_OK")
+    heartbeat = {"every": "1s", "target": "telegram", "to": update.chat}
+    groups = {"channels": {"telegram": {"groupPolicy": "open"}}}
+    await start(groups, {"agents": {"defaults": {"heartbeat": heartbeat}}})
+    await model.wait_for(lambda: model.runs)
+    await telegram.deliver(update, fleet.url)
+    await telegram.wait_for(lambda: len(telegram.texts(update.chat)) >= 2, 60)
+
+
+async def test_calls_that_are_cut_short_count_and_each_api_session_has_a_budget(fleet, model):
+    model.script = lambda run: Script("x" * 80, gate=asyncio.Event() if "hang" in run.text else None, gate_after=2)
+    await fleet.start(model.config("anthropic"), {"agents": {"defaults": {"budget": {"dailyTokensPerSender": 200}}}})
+
+    async with Client(fleet.url, TOKEN) as client, client.connect() as connection:
+
+        async def ask(text, session, **options):
+            return await client.call(AGENT, AgentParams(text, uuid4().hex, session, **options))
+
+        run = await ask("hang", "ann", wait=False)
+        async for event in connection:
+            if isinstance(event, ChatEvent):
+                break
+        await client.call(CHAT_ABORT, ChatAbortParams("ann"))
+        stopped, timed_out = await client.wait(run.run_id), await ask("hang", "ann", timeout=3)
+        assert [(each.status, each.result.usage[0].input) for each in (stopped, timed_out)] == [
+            ("aborted", 100),
+            ("timeout", 100),
+        ]
+        assert await fleet.total("tokens:input:sim/model") == 200
+        assert (await ask("more", "ann")).result.text == Notices().budget
+        assert (await ask("hello", "bob")).status == "ok"

@@ -2,13 +2,15 @@
 
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
+from typing import get_args
 
 from laneway.clock import now_ms
 from laneway.config.agents import AgentEntry
 from laneway.config.durations import duration_ms
-from laneway.envelope import WEBCHAT, Envelope, Inbound, Sender, Target, digest
+from laneway.envelope import WEBCHAT, ChatKind, Envelope, Inbound, Sender, Target, digest
 from laneway.quota import poll_quotas
 from laneway.store.inbox import Inbox
+from laneway.store.sessions import likeliest
 from laneway.store.usage import save_quota
 from laneway_workers.runtime import Runtime
 
@@ -36,13 +38,16 @@ async def _refresh_quotas(runtime: Runtime) -> None:
 async def _heartbeat(runtime: Runtime, agent: AgentEntry, every_ms: int) -> None:
     beat, at = agent.heartbeat, now_ms()
     run, chat = digest(agent.id, "heartbeat", str(round(at / every_ms))), str(beat.to)
+
+    def addressed(target: Target, sender: str, session: str = "") -> Envelope:
+        message = Inbound(target, run, Sender(sender), beat.prompt, at)
+        return Envelope(run, session or runtime.router.session_key(agent.id, message), agent.id, message, "heartbeat")
+
     if beat.target in ("none", WEBCHAT):
-        session = f"agent:{agent.id}:heartbeat"
-        message = Inbound(Target(WEBCHAT, "default", session), run, Sender("heartbeat"), beat.prompt, at)
+        own = f"agent:{agent.id}:heartbeat"
+        envelope = addressed(Target(WEBCHAT, "default", own), "heartbeat", own)
     else:
-        message = Inbound(Target(beat.target, beat.account_id, chat), run, Sender(chat), beat.prompt, at)
-        session = runtime.router.session_key(agent.id, message)
-    envelope = Envelope(run, session, agent.id, message, "heartbeat")
-    await Inbox(runtime.store).heartbeat(
-        address=runtime.router.address(agent.id, session, message, run), envelope=envelope
-    )
+        guesses = [addressed(Target(beat.target, beat.account_id, chat, kind), chat) for kind in get_args(ChatKind)]
+        envelope = await likeliest(runtime.store, guesses)
+    address = runtime.router.address(agent.id, envelope.session, envelope.message, run)
+    await Inbox(runtime.store).heartbeat(address=address, envelope=envelope)

@@ -1,6 +1,5 @@
 """From what a caller says about a session and a chat to the ones that are meant."""
 
-import asyncio
 from typing import get_args
 
 from msgspec.structs import replace
@@ -9,7 +8,7 @@ from laneway.envelope import WEBCHAT, ChatKind, Envelope, Inbound, Sender, Targe
 from laneway.protocol import ProtocolError
 from laneway.protocol.runs import AgentParams
 from laneway.protocol.sends import SendParams
-from laneway.store.sessions import read_session
+from laneway.store.sessions import likeliest, read_session
 from laneway_ingress.gateway.call import Call
 
 
@@ -59,16 +58,13 @@ async def find_chat(
 
     channel, account = _account(call, params.channel, params.account_id)
     chat = params.to.removeprefix("+") if channel == "whatsapp" else params.to  # as its webhooks write numbers
-    # An id does not say what kind of chat it is, nor its thread what kind of thread. A session that exists does.
     guesses = [
         _route(call, Inbound(target, "", Sender(chat), "", 0, thread_kind=thread_kind), agent)
         for each in ([kind] if kind else get_args(ChatKind))
         for target in [Target(channel, account, chat, each, params.thread_id or "")]
         for thread_kind in (("thread", "topic") if params.thread_id else ("thread",))
     ]
-    found = await asyncio.gather(*(read_session(call.store, guess.session) for guess in guesses))
-    known = (guess for guess, info in zip(guesses, found, strict=True) if info.chat == chat)
-    best = next(known, guesses[0])
+    best = await likeliest(call.store, guesses)
     return session or best.session, best.message.target
 
 

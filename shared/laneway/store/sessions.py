@@ -1,11 +1,13 @@
 """A session's hash, as Python sees it."""
 
+import asyncio
+from collections.abc import Sequence
 from typing import Literal
 
 import msgspec
 
 from laneway.config.agents import TypingMode
-from laneway.envelope import ChatKind, Record, Target
+from laneway.envelope import ChatKind, Envelope, Record, Target
 from laneway.store.client import Store, text_fields
 
 Patch = dict[str, str]
@@ -72,3 +74,13 @@ async def read_session(store: Store, key: str) -> SessionInfo:
     """A session that does not exist has no `id`."""
     fields = text_fields(await store.call("HGETALL", store.keys.session + key))
     return msgspec.convert(fields | {"key": key}, SessionInfo, strict=False)
+
+
+async def likeliest(store: Store, guesses: Sequence[Envelope]) -> Envelope:
+    """A chat's id does not say what kind of chat it is. Returns the guess whose session has this chat, else the first.
+
+    A group's session beats a direct one, which a message sent before the group first spoke has opened by mistake.
+    """
+    found = await asyncio.gather(*(read_session(store, guess.session) for guess in guesses))
+    known = [guess for guess, info in zip(guesses, found, strict=True) if info.chat == guess.message.target.chat]
+    return min(known, key=lambda guess: guess.message.target.kind == "direct", default=guesses[0])
