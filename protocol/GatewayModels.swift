@@ -309,20 +309,23 @@ public struct AgentResult: Codable, Sendable {
     }
 }
 
-/// `runs` is its handler, its model or `echo`.
+/// `runs` is its handler, its model or `echo`. `label` is its emoji and name.
 public struct AgentStatus: Codable, Sendable {
     public var `id`: String
     public var `lane`: String
     public var `runs`: String
+    public var `label`: String
 
     public init(
         id newId: String,
         lane newLane: String,
-        runs newRuns: String
+        runs newRuns: String,
+        label newLabel: String
     ) {
         self.`id` = newId
         self.`lane` = newLane
         self.`runs` = newRuns
+        self.`label` = newLabel
     }
 }
 

@@ -66,11 +66,12 @@ export interface AgentResult {
   result?: AgentReply | null;
 }
 
-/** `runs` is its handler, its model or `echo`. */
+/** `runs` is its handler, its model or `echo`. `label` is its emoji and name. */
 export interface AgentStatus {
   id: string;
   lane: string;
   runs: string;
+  label: string;
 }
 
 export interface AgentWaitParams {

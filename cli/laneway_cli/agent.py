@@ -29,6 +29,8 @@ def agent(
     from laneway.protocol.runs import AGENT, AgentParams, AgentResult
     from laneway_cli.gateway import open_client, print_json, printable, read_text, why_failed
 
+    if deliver and not (to or session):
+        raise typer.BadParameter("--deliver needs the --session of a chat, or --to.")
     params = AgentParams(
         read_text(message),
         str(uuid.uuid4()),
@@ -43,8 +45,9 @@ def agent(
     )
 
     async def run() -> AgentResult:
-        async with open_client(config) as client, asyncio.timeout(timeout):
-            return await client.wait((await client.call(AGENT, params)).run_id)
+        async with open_client(config) as client:
+            accepted = await client.call(AGENT, params)
+            return await asyncio.wait_for(client.wait(accepted.run_id), timeout)
 
     try:
         result = asyncio.run(run())

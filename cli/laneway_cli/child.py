@@ -5,8 +5,7 @@ import sys
 import threading
 from typing import BinaryIO
 
-from laneway_cli.main import clear_errors
-from laneway_cli.serve import import_without_rich
+from laneway_cli.main import clear_errors, import_without_rich
 
 
 def _die_with(supervisor: BinaryIO) -> None:

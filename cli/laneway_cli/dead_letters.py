@@ -74,10 +74,16 @@ def drop(
 
 
 def _choice(ids: list[str] | None, every: bool, channel: str | None, session: str | None) -> "DeadLettersChoice":
-    from laneway.protocol.operations_messages import DeadLettersChoice
+    import msgspec
+
+    from laneway.protocol.operations_messages import DeadLettersChoice, LetterId
 
     if every == bool(ids):
         raise typer.BadParameter("Give either ids or --all.")
+    try:
+        msgspec.convert(ids or [], list[LetterId])
+    except msgspec.ValidationError:
+        raise typer.BadParameter("An id looks like 1772356442000-0. `laneway dead-letters list` shows them.") from None
     return DeadLettersChoice(ids or [], every, channel, session)
 
 

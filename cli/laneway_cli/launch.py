@@ -156,10 +156,9 @@ class Launch:
         accounts = [channel if name == "default" else f"{channel} ({name})" for channel, name in settings.accounts]
         metrics = [f"{child.role} {child.metrics_port or 'off (its port is busy)'}" for child in self._children]
         rows = {
+            "Console": f"{url}/",  # without the token, which a browser would keep in its history
             # A token of the operator's own may guard a whole fleet, so it stays out of what we print.
-            "Console": f"{url}/ (sign in with your gateway token)"
-            if settings.config.gateway.auth.token
-            else f"{url}/#token={self._state.token()}",
+            "Token": "your gateway token" if settings.config.gateway.auth.token else self._state.token(),
             "Agent": _describe(settings.default_agent, configured=self._config is not None),
             "Channels": ", ".join(accounts) or "none. Put TELEGRAM_BOT_TOKEN in .env, or see `laneway init`",
             "Config": str(self._config or "none, so the environment and .env count"),

@@ -3,11 +3,12 @@
 For `--help` to be quick, a command's module imports only Typer and the standard library at its top.
 """
 
+import importlib
 import pkgutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -31,6 +32,7 @@ COMMANDS = {
     "worker": "laneway_cli.serve:worker",
 }
 """In the order of the help. Each is a function, or a `typer.Typer` with subcommands."""
+_HELP = ["-h", "--help"]
 
 
 def _print_version(asked: bool) -> None:
@@ -56,7 +58,7 @@ def build_app(only: str | None = None) -> typer.Typer:
         no_args_is_help=True,
         rich_markup_mode=None,  # Rich alone takes longer to import than all the rest
         pretty_exceptions_enable=False,  # its tracebacks can show locals, which hold secrets
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+        context_settings={"help_option_names": _HELP, "max_content_width": 120},
     )
     for name in [only] if only in COMMANDS else COMMANDS:
         command = pkgutil.resolve_name(COMMANDS[name])
@@ -81,6 +83,19 @@ def clear_errors() -> Iterator[None]:
         sys.exit(redact(f"Error: {error}" if isinstance(error, LanewayError) else traceback.format_exc().rstrip()))
 
 
+def import_without_rich() -> None:
+    """structlog and httpx each load Rich where it is installed, for features that we never use."""
+    if "rich" not in sys.modules:
+        sys.modules["rich"] = cast(Any, None)
+        sys.modules["httpx._main"] = cast(Any, None)  # its command line, which loads Click and Pygments too
+        importlib.import_module("structlog")
+        importlib.import_module("httpx")
+        del sys.modules["rich"], sys.modules["httpx._main"]
+
+
 def main() -> None:
+    command = sys.argv[1] if len(sys.argv) > 1 else None
+    if command in COMMANDS and not set(_HELP) & set(sys.argv):
+        import_without_rich()
     with clear_errors():
-        build_app(sys.argv[1] if len(sys.argv) > 1 else None)(prog_name="laneway")
+        build_app(command)(prog_name="laneway")

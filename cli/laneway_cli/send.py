@@ -40,6 +40,8 @@ def send(
     from laneway.protocol.sends import SEND, MessageTemplate, SendParams
     from laneway_cli.gateway import call, print_json, printable, read_text
 
+    if not (to or session):
+        raise typer.BadParameter("Name the chat with --to or --session.")
     if sum(path.stat().st_size for path in file or ()) > (most := MAX_PAYLOAD_BYTES * 3 // 4):
         raise LanewayError(f"Files may have {most >> 20} MB in all.")
     files = tuple(

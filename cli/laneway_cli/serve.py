@@ -1,8 +1,6 @@
 """`laneway ingress` and `laneway worker`: the two roles of a fleet."""
 
-import importlib
-import sys
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 import typer
 
@@ -36,16 +34,6 @@ def local_url(host: str, port: int) -> str:
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
-def import_without_rich() -> None:
-    """structlog and httpx each load Rich where it is installed, for features that a server never uses."""
-    if "rich" not in sys.modules:
-        sys.modules["rich"] = cast(Any, None)
-        sys.modules["httpx._main"] = cast(Any, None)  # its command line, which loads Click and Pygments too
-        importlib.import_module("structlog")
-        importlib.import_module("httpx")
-        del sys.modules["rich"], sys.modules["httpx._main"]
-
-
 def ingress(
     config: ConfigOption = None,
     host: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Where to listen. Default: gateway.bind.")] = None,
@@ -54,7 +42,6 @@ def ingress(
     metrics_host: MetricsHost = None,
 ) -> None:
     """Serve webhooks, bridges, the gateway and the console."""
-    import_without_rich()
     from laneway.config.load import load_settings
 
     settings = load_settings(config)
@@ -70,7 +57,6 @@ def worker(
     config: ConfigOption = None, metrics_port: MetricsPort = WORKER_METRICS_PORT, metrics_host: MetricsHost = None
 ) -> None:
     """Run agents and send their replies."""
-    import_without_rich()
     from laneway.config.load import load_settings
 
     settings = load_settings(config)

@@ -53,7 +53,7 @@ class StateFolder:
             yield
 
     def token(self) -> str:
-        """Made once, so that the console's address stays the same."""
+        """Made once, so that a browser can remember it."""
         path = self.path / "token"
         if not (path.exists() and path.read_text().strip()):
             write_private(path, secrets.token_hex(24).encode())

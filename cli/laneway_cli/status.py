@@ -100,9 +100,11 @@ def _print_usage(result: "UsageStatusResult") -> None:
 
 def _menu(result: "UsageStatusResult") -> list[str]:
     """The title, with the tightest quota, and under `---` the menu."""
+    from laneway.quota.record import STALE_MS
     from laneway_cli.tables import local_time
 
-    left = [each.percent_left for each in result.providers if each.percent_left is not None]
+    fresh = [each for each in result.providers if result.updated_at - each.updated_at <= STALE_MS]
+    left = [each.percent_left for each in fresh if each.percent_left is not None]
     lines = [f"Laneway {min(left):.0f}%" if left else "Laneway", "---"]
     for each in result.providers:
         lines += _item(f"{each.display_name}: {each.summary}"), f"--Updated {local_time(each.updated_at)}"

@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from wcwidth import wcswidth
-
 from laneway_cli.gateway import printable
 
 _REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
@@ -20,11 +18,19 @@ def local_time(timestamp_ms: int) -> str:
     return f"{datetime.fromtimestamp(timestamp_ms / 1000, UTC).astimezone():%Y-%m-%d %H:%M:%S}"
 
 
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from wcwidth import wcswidth  # its tables take a tenth of a command's start to load
+
+    return wcswidth(text)
+
+
 def print_table(rows: Iterable[Sequence[object]], header: Sequence[str] = (), indent: str = "") -> None:
     lines = [[one_line(cell) for cell in row] for row in (header, *rows) if row]
-    widths = [max(map(wcswidth, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     for line in lines:
-        cells = (cell + " " * (width - wcswidth(cell)) for cell, width in zip(line, widths, strict=True))
+        cells = (cell + " " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True))
         print(indent + "  ".join(cells).rstrip())
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from laneway_cli.options import ConfigOption
-from laneway_cli.serve import PortOption, import_without_rich
+from laneway_cli.serve import PortOption
 
 
 def up(
@@ -25,7 +25,6 @@ def up(
     ] = False,
 ) -> None:
     """Run ingress, a worker and a Redis on this machine."""
-    import_without_rich()
     from laneway_cli.launch import Launch
 
     Launch(config, handler, port, state_dir, ephemeral).run(reload)

@@ -36,11 +36,13 @@ class Client:
 
     def __init__(self, url: str, token: str, *, timeout_s: float | None = None) -> None:
         """`url` starts with `http://` or `https://`. Without `timeout_s`, a call lasts as long as its run."""
-        self._url, self._token = url.rstrip("/"), token
+        self._url, self._token = url.rstrip("/"), token.strip()
+        if not self._token.isprintable():  # httpx would quote it in its error
+            raise ProtocolError("The token holds a line break or another control character.")
         # Loading the certificates takes longer than a call, so plain HTTP gets a context without any.
         tls = ssl.create_default_context() if url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._http = httpx.AsyncClient(
-            headers={b"Authorization": f"Bearer {token}".encode(), b"Content-Type": b"application/json"},
+            headers={b"Authorization": f"Bearer {self._token}".encode(), b"Content-Type": b"application/json"},
             timeout=httpx.Timeout(timeout_s, connect=_CONNECT_S),
             verify=tls,
             trust_env=False,  # a proxy named in the environment must not see the token
@@ -56,7 +58,7 @@ class Client:
         try:
             response = await self._http.post(f"{self._url}/rpc/{method.name}", content=encode(params))
             answer = msgspec.json.decode(response.content, type=RpcResponse)
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise self._unreachable(str(error) or type(error).__name__) from None
         except msgspec.DecodeError:
             raise self._unreachable(f"something else answered, with status {response.status_code}") from None
@@ -90,7 +92,7 @@ class Client:
 
         try:
             socket = await connect(f"ws{self._url[4:]}/", compression=None, max_size=None, proxy=None)
-        except (OSError, WebSocketException) as error:
+        except (OSError, ValueError, WebSocketException) as error:
             raise self._unreachable(str(error)) from None
         connection = Connection(socket)
         try:

@@ -2,9 +2,10 @@ import subprocess
 import sys
 
 import pytest
+from typer.testing import CliRunner
 
 from laneway import __version__
-from laneway_cli.main import COMMANDS
+from laneway_cli.main import COMMANDS, build_app
 from tests.config.support import TOKEN, laneway
 
 
@@ -46,9 +47,24 @@ def test_a_crash_shows_its_traceback_but_no_secret(tmp_path):
     assert TOKEN not in done.stderr
 
 
-def test_servers_do_not_carry_rich():
+def test_commands_do_not_load_rich_but_a_users_code_can():
     code = (
-        "import sys, laneway_cli.serve; laneway_cli.serve.import_without_rich(); import laneway.config.load;"
-        "assert 'rich' not in sys.modules; import rich.console"
+        "import atexit, sys, laneway_cli.main; sys.argv[1:] = ['config', 'schema'];"
+        "atexit.register(lambda: print('rich' in sys.modules, __import__('rich.console').__name__));"
+        "laneway_cli.main.main()"
     )
-    subprocess.run([sys.executable, "-c", code], check=True)
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("False rich\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ("send -m hi", "--to or --session"),
+        ("agent -m hi --deliver", "--session of a chat"),
+        ("dead-letters drop 17", "An id looks like"),
+        ("dead-letters retry", "either ids or --all"),
+    ],
+)
+def test_wrong_arguments_are_explained_before_a_gateway_is_looked_for(arguments, advice):
+    result = CliRunner().invoke(build_app(), arguments)
+    assert result.exit_code == 2 and advice in result.stderr

@@ -97,7 +97,7 @@ def private_store():
 def test_a_kill_ends_every_process_and_the_next_up_has_the_same_data(up, project):
     first = up()
     url, token = find_gateway(None)
-    assert f"{url}/#token={token}" in first.output
+    assert f"{url}/\n  Token     {token}\n" in first.output
     state = project / ".laneway"
     assert [path.stat().st_mode & 0o777 for path in (state, state / "token", state / "gateway.json")] == [
         0o700,

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from laneway.clock import now_ms
 from laneway.codec import encode
 from laneway.quota import Quota, Window
 from laneway.testing import Fault
@@ -181,16 +182,25 @@ async def test_a_turn_that_killed_its_process_is_run_again(desk):
 async def test_usage_shows_what_was_reported_and_nothing_else(desk):
     await desk.say("hi", sender=ANN)
     quota = Quota(
-        "zai", "z.ai | bash=rm", (Window("5h", 75.0, 1_800_000_000_000),), 75.0, raw={"used": 25}, updated_ms=5
+        "zai", "z.ai | bash=rm", (Window("5h", 75.0, 1_800_000_000_000),), 75.0, raw={"used": 25}, updated_ms=now_ms()
     )
     await desk.redis.hset("laneway:quotas", "zai", encode(quota))
     usage = (await desk.ok("status", "--usage", "--json")).json
     assert usage["models"] == [{"provider": "acme", "model": "big/v1", "input": 10, "output": 5, "cost": 0.25}]
     [provider] = usage["providers"]
-    assert (provider["raw"], provider["updatedAt"], provider["windows"][0]["usedPercent"]) == ({"used": 25}, 5, 25)
+    assert (provider["raw"], provider["updatedAt"], provider["windows"][0]["usedPercent"]) == (
+        {"used": 25},
+        quota.updated_ms,
+        25,
+    )
     assert re.search(r"5h 75% left.*acme/big/v1 +10 +5 +unknown", (await desk.ok("status", "--usage")).out, re.S)
     menu = (await desk.ok("status", "--xbar")).out.splitlines()
     assert menu[:2] == ["Laneway 75%", "---"] and [line for line in menu if "|" in line] == ["Refresh | refresh=true"]
+
+    old = Quota("openai", "OpenAI", (Window("tokens", 0.0),), 0.0, updated_ms=now_ms() - 3 * 3_600_000)
+    await desk.redis.hset("laneway:quotas", "openai", encode(old))
+    menu = (await desk.ok("status", "--xbar")).out.splitlines()
+    assert menu[:3] == ["Laneway 75%", "---", "OpenAI: tokens 0% left (3 h ago)"]
 
 
 async def test_a_preview_has_each_channels_chunks_as_wire_text_and_as_spans(desk):

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from laneway.protocol.registry import METHODS
+from tests.fleet import until
 from tests.operations.support import dump, session_of
 
 pytestmark = pytest.mark.asyncio(loop_scope="module")
@@ -167,6 +168,28 @@ async def test_a_long_session_goes_in_pages(desk):
     await desk.clear()
     await desk.ok("sessions", "import", "-", stdin="\ufeff" + exported.replace("\n", "\r\n"))
     assert await desk.redis.lrange(transcript, 0, -1) == stored
+
+
+@pytest.mark.real_redis
+async def test_an_import_stops_at_the_watermark_and_can_go_on(desk):
+    await desk.say("hi", sender=ANN)
+    transcript = f"laneway:transcript:{(await desk.rpc('sessions.get', key=session_of(ANN)))['entry']['sessionId']}"
+    await desk.redis.rpush(transcript, *[json.dumps({"role": "assistant", "text": "x" * 600_000})] * 16)
+    exported = (await desk.ok("sessions", "export")).out
+    await desk.clear()
+    await desk.redis.config_set("maxmemory", 2 * (await desk.redis.info("memory"))["used_memory"] + 4_000_000)
+    try:
+        refused = await desk.run("sessions", "import", "-", stdin=exported)
+    finally:
+        await desk.redis.config_set("maxmemory", 0)
+    assert refused.status == 1 and "memoryWatermark" in refused.err and 0 < await desk.redis.llen(transcript) < 18
+    await desk.ok("sessions", "import", "-", stdin=exported)
+    assert await desk.redis.llen(transcript) == 18
+
+    async def admits_again():
+        return (await desk.fleet.rpc("agent", {"message": "hi", "idempotencyKey": "after"}))[0] == 200
+
+    await until(admits_again)
 
 
 async def test_a_bad_file_is_refused_whole(desk):

@@ -197,8 +197,10 @@ async def test_a_send_is_delivered_once_and_joins_the_conversation(shared):
 
 async def test_a_send_to_a_known_group_finds_its_session(shared):
     update = shared.telegram.message("hi all", group=True, mention=True)
+    early = await call(shared, "send", to=update.chat, channel="telegram", message="Anyone?", idempotencyKey=unique())
+    assert ":direct:" in early["sessionKey"]
     await shared.telegram.deliver(update, shared.url)
-    await until(lambda: shared.telegram.texts(update.chat))
+    await until(lambda: len(shared.telegram.texts(update.chat)) == 2)
     sent = await call(shared, "send", to=update.chat, channel="telegram", message="News", idempotencyKey=unique())
     assert sent["sessionKey"] == f"agent:main:telegram:group:{update.chat}"
 
@@ -219,12 +221,16 @@ async def test_a_whatsapp_template(shared, name, status):
 
 async def test_the_commands(shared):
     (shared.folder / "bill.txt").write_text("12 euros")
-    said, failed, chatted, sent = await asyncio.gather(
+    key = unique()
+    said, failed, chatted, sent, left = await asyncio.gather(
         shared.cli("agent", "--message", "héllo", "--session", unique()),
         shared.cli("agent", "--message", "-", "--session", unique(), "--json", stdin=b"fail"),
         shared.cli("chat", "--session", unique(), stdin=b"one\x1b[2J\n\n/whoami\ntwo\n"),
         shared.cli("send", "--channel", "telegram", "--to", "2003", "-m", "Your bill", "--file", "bill.txt"),
+        shared.cli("agent", "--message", f"hold {key}", "--session", key, "--timeout", "0"),
     )
+    assert left[0] == 1 and "goes on" in left[2]
+    assert (await call(shared, "chat.abort", sessionKey=key))["aborted"]
     assert said == (0, "You said: héllo\n", "")
     assert (failed[0], json.loads(failed[1])["status"]) == (1, "error") and "ended as error" in failed[2]
     assert chatted[0] == 0 and chatted[1].startswith("You said: one") and chatted[1].endswith("\nYou said: two\n")

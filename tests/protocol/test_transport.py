@@ -174,3 +174,13 @@ async def test_the_python_client(shared):
     async with Client(f"http://127.0.0.1:{free_port()}", SEND) as client:
         with pytest.raises(ProtocolError, match="No gateway answers"):
             await client.call(SYSTEM_ECHO, SystemEchoParams("a"))
+
+
+async def test_the_client_names_a_bad_address_or_token_and_quotes_no_token(shared):
+    async with Client(shared.url, f"{SEND}\r\n") as client:
+        assert (await client.call(SYSTEM_ECHO, SystemEchoParams("a"))).text == "a"
+    with pytest.raises(ProtocolError, match=r"^The token holds a line break or another control character.$"):
+        Client(shared.url, f"{SEND}\nmore")
+    async with Client("http://127.0.0.1:port", SEND) as client:
+        with pytest.raises(ProtocolError, match="Invalid port"):
+            await client.call(SYSTEM_ECHO, SystemEchoParams("a"))

@@ -16,6 +16,8 @@ from laneway_cli.checkup.finding import Finding, fault, ok, warning
 
 
 def check_settings(settings: Settings) -> Iterator[Finding]:
+    for line in settings.ignored:
+        yield warning("config", line, "Remove the key: it is ignored.")
     for agent in settings.agents.values():
         yield _agent(settings, agent)
     yield _zones(settings)

@@ -23,6 +23,7 @@ from laneway.store.directory import Row
 from laneway.store.keys import FORMAT
 from laneway.store.sessions import Patch
 from laneway_ingress.gateway.call import Call
+from laneway_ingress.memory import MemoryGuard
 from laneway_ingress.methods.sessions import existing, patch_of, settings_of
 
 
@@ -51,7 +52,9 @@ async def export(call: Call, params: SessionsExportParams) -> SessionsExportResu
 
 
 async def import_page(call: Call, page: ArchivePage) -> SessionsImportResult:
-    session = page.session
+    session, memory = page.session, MemoryGuard(call.store)
+    await memory.look()  # afresh, since pages fill Redis much faster than messages do
+    memory.check(0)
     try:
         messages = archive.check_page(page)
         done = await write_page(

@@ -94,19 +94,18 @@ async def _start(
     if not (params.attachments or params.message.strip()):
         raise ProtocolError("`message` is empty, and there is no attachment.")
     message_id = run_message_id(params.idempotency_key)
-    # An account limits each sender's rate. A caller that writes to many of its chats is a sender in each.
+    # A caller that runs turns in many chats is a sender in each, with a daily budget in each.
     sender = Sender("gateway" if target.channel == WEBCHAT else f"gateway-{digest(target.conversation)}")
     files = tuple(map(_attachment, params.attachments))
     message = Inbound(target, "", sender, params.message, now_ms(), files, mentioned=target.kind != "direct")
     envelope = Envelope(message_id, session, agent_id, message, options=options, receipt=params.idempotency_key)
     call.hub.expect(message_id, session)
     outcome = await call.admission.submit(envelope, lane=lane, authorized=call.scope == "admin")
-    if outcome not in ("duplicate", "too_fast", "rate_limited"):
+    if outcome != "duplicate":
         return None
     receipt = await read_receipt(call.store, message_id)
-    if receipt is None:
-        problem = "This chat got too many messages (limits.senderPerMinute). Try later, with a new idempotencyKey."
-        raise ProtocolError(problem, status=429)
+    if receipt is None:  # `forget` deletes receipts, and leaves the keys that tell a repeat
+        raise ProtocolError("This idempotencyKey was used before, and its result is gone. Choose a new one.")
     if not receipt.is_open:
         call.hub.forget(message_id)
     return receipt

@@ -23,6 +23,9 @@ async def send(call: Call, params: SendParams) -> SendResult:
     session, target = await find_chat(call, params, params.chat_kind)
     if extra and target.channel == WEBCHAT:
         raise ProtocolError("This session has no chat on a channel, so it takes text only.")
+    most_mb = call.admission.doors[target.channel, target.account].style.max_file_mb
+    if any(len(each.content) > most_mb * (1 << 20) for each in params.attachments):
+        raise ProtocolError(f"An attachment is larger than {most_mb:g} MiB (mediaMaxMb).", status=413)
     run_id, quote = params.idempotency_key, Quote(params.reply_to_id) if params.reply_to_id else None
     message = Inbound(target, "", Sender(target.chat), params.message, now_ms(), quote=quote)
     envelope = Envelope(digest("send", run_id), session, agent_of(call, session), message, receipt=run_id)

@@ -29,7 +29,12 @@ async def status(call: Call, _params: Empty) -> StatusResult:
         runtime_version=__version__,
         default_agent_id=settings.default_agent.id,
         agents=[
-            AgentStatus(agent.id, agent.lane, agent.handler or catalog.default_for(agent) or "echo")
+            AgentStatus(
+                agent.id,
+                agent.lane,
+                agent.handler or catalog.default_for(agent) or "echo",
+                f"{agent.identity.emoji} {agent.name or agent.identity.name or agent.id}".lstrip(),
+            )
             for agent in settings.agents.values()
         ],
         accounts=[

@@ -69,11 +69,12 @@ class AccountStatus(Shape):
 
 
 class AgentStatus(Shape):
-    """`runs` is its handler, its model or `echo`."""
+    """`runs` is its handler, its model or `echo`. `label` is its emoji and name."""
 
     id: str
     lane: str
     runs: str
+    label: str
 
 
 class StatusResult(Shape):

@@ -4,9 +4,12 @@ from typing import Any, Protocol
 
 from msgspec import Struct
 
-from laneway.clock import now_ms
+from laneway.clock import duration, now_ms
 from laneway.http import Http
 from laneway.models import Endpoint
+
+STALE_MS = 300_000
+"""Polls come every minute. An older quota is that of an idle or a removed provider, and may have been refilled."""
 
 
 class Window(Struct, frozen=True, rename="camel"):
@@ -61,10 +64,11 @@ class UsageAdapter(Protocol):
 
 
 def describe(quota: Quota) -> str:
-    """Such as `5h 72% left, week 90% left` or `12.50 USD left`."""
+    """Such as `5h 72% left, week 90% left` or `12.50 USD left (3 h ago)`."""
     if quota.error:
         return f"unknown ({quota.error})"
     parts = [f"{window.label} {window.percent_left:.0f}% left" for window in quota.windows]
     if quota.balance:
         parts.append(f"{quota.balance.amount:.2f} {quota.balance.currency} left")
-    return ", ".join(parts) or "no limit reported"
+    age_ms = now_ms() - quota.updated_ms
+    return (", ".join(parts) or "no limit reported") + (f" ({duration(age_ms)} ago)" if age_ms > STALE_MS else "")
