@@ -104,6 +104,8 @@ def _listen(host: str, port: int) -> socket.socket:
 async def serve(
     settings: Settings, stopping: asyncio.Event, *, host: str, port: int, metrics_port: int, metrics_host: str
 ) -> None:
+    for line in settings.ignored:
+        log.warning(f"a setting is ignored: {line}")
     ingress = Ingress(settings, stopping)
     server = _Server(
         uvicorn.Config(
