@@ -19,6 +19,8 @@ from dataclasses import dataclass, field
 
 from laneway import Message, testing
 from laneway.client import Client
+from laneway.clock import now_ms
+from laneway.envelope import Sender, Target
 from laneway.protocol.runs import CHAT_SEND, ChatSendParams
 from laneway.testing import ModelSimulator, Script
 from tests.fleet import TOKEN, Fleet, until
@@ -103,8 +105,13 @@ CASES = {
 
 
 async def fill_transcripts(fleet, count):
+    origin = {"sender": Sender("1001", "user1001"), "source": Target("telegram", "default", "1001")}
+    began = now_ms() - count * 60_000
     entries = [
-        Message(("user", "assistant")[at % 2], prose(100 + 300 * (at % 2), at), at).stored() for at in range(count)
+        Message("assistant", prose(400, at), began + at * 60_000).stored()
+        if at % 2
+        else Message("user", prose(100, at), began + at * 60_000, **origin).stored()
+        for at in range(count)
     ]
     for key in await fleet.redis.keys("laneway:transcript:*"):
         await fleet.redis.pipeline().delete(key).rpush(key, *entries).execute()

@@ -207,7 +207,7 @@ class Run:
 
     def _on_event(self, event: object) -> None:
         if isinstance(event, Usage):
-            self._journal.usage.append(spending.checked(event))
+            self._host.count(event)
             return
         if not isinstance(event, Reasoning | ToolStep | File | TextEnd):
             raise LanewayError(f"The agent yielded a {type(event).__name__}. It may yield text and Laneway's events.")
