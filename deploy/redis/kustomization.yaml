@@ -3,4 +3,4 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 configMapGenerator:
   - name: laneway-redis
-    files: [redis.conf]
+    files: [redis.conf, backup.sh, restore.sh]
