@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 import structlog
 
+from laneway.codec import mend
 from laneway.config.schema import Logging
 from laneway.errors import LanewayError
 
@@ -34,7 +35,7 @@ def redact(text: str) -> str:
 
 def describe(error: BaseException) -> str:
     """An error as traces and dead letters keep it. A log line takes the exception itself: `error=error`."""
-    return redact(f"{type(error).__name__}: {error}")[:500]
+    return redact(mend(f"{type(error).__name__}: {error}"))[:500]
 
 
 def _without_text(error: BaseException) -> str:

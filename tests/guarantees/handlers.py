@@ -4,7 +4,11 @@ import asyncio
 import contextlib
 import os
 import time
+from decimal import Decimal
 from pathlib import Path
+
+from laneway.agent import File, ToolStep
+from laneway.transcript import Message, ToolCall, Usage
 
 
 def note(name, line):
@@ -35,6 +39,19 @@ async def moody(turn):
             yield 7
         case "badstate":
             turn.state["handle"] = object()
+        case "badtext":
+            raise FileNotFoundError(os.fsdecode(b"caf\xe9"))
+        case "badcall":
+            await turn.checkpoint(Message("assistant", "", tool_calls=(ToolCall("1", "add", {"not": "text"}),)))
+        case "badcost":
+            yield Usage(cost=Decimal("0.01"))
+        case "badfile":
+            yield File("a.txt", b"a", mime=("text/plain", None))
+        case "badstep":
+            yield ToolStep("add", phase=object())
+        case "spoil":
+            await turn.checkpoint(Message("assistant", "", replay=(replay := {"kept": 1})))
+            replay["kept"] = object()
         case "block":
             time.sleep(2)
         case "boom":

@@ -10,6 +10,8 @@ async def test_each_failure_gives_one_notice_and_the_next_message_runs(fleet, te
     failed = "That went wrong."
     expected = {"nothing": NOTICES.empty, "hang": NOTICES.timeout, "stubborn": NOTICES.timeout}
     expected |= dict.fromkeys(("raise", "cancel", "exit", "number", "badstate"), failed)
+    expected |= dict.fromkeys(("badtext", "badcall", "badcost", "badfile", "badstep"), failed)
+    expected["spoil"] = NOTICES.crashed  # it fails outside the agent, when its result is stored
     messages = {"queue": {"mode": "followup"}, "notices": {"failed": failed}}
     await start(MOODY, {"agents": {"defaults": {"timeoutSeconds": 1}}, "messages": messages})
 
@@ -23,7 +25,9 @@ async def test_each_failure_gives_one_notice_and_the_next_message_runs(fleet, te
         word: [notice, "got hello"] for word, notice in expected.items()
     }
     assert "ignores its cancellation" in fleet.worker.log
-    assert await fleet.worker.metric("laneway_runs_total", outcome="error") == 5
+    assert await fleet.worker.metric("laneway_runs_total", outcome="error") == 10
+    ((_, letter),) = await fleet.redis.xrange("laneway:dead")
+    assert "could not be finished" in letter["detail"] and (fleet.folder / "tries").read_text().count("spoil") == 2
     assert await fleet.worker.terminate() == 0
 
 

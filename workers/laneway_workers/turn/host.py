@@ -115,6 +115,10 @@ class Host:
     async def checkpoint(self, messages: tuple[Message, ...]) -> None:
         self._check_open()
         mended = [replace(message, text=mend(message.text), body="") for message in messages]
+        try:  # an entry that cannot be read back would stop every later turn of the session
+            msgspec.json.decode(encode(mended), type=list[Message])
+        except (TypeError, ValueError, OverflowError, RecursionError, msgspec.DecodeError) as error:
+            raise LanewayError(f"turn.checkpoint was given a message that cannot be stored: {error}") from None
         await self._journal.add_messages(mended, text=self._text(), state=self.state())
 
     async def read(self, attachment: Attachment) -> bytes:

@@ -7,7 +7,8 @@ from arq import Retry
 
 from laneway.config.agents import AgentEntry
 from laneway.envelope import WEBCHAT, Envelope
-from laneway.log import get_logger
+from laneway.errors import LeaseLost, StoreUnavailable
+from laneway.log import describe, get_logger
 from laneway.outgoing import Delete
 from laneway.store.jobs import Lease
 from laneway.store.outbox import Parcel
@@ -48,9 +49,18 @@ class TurnJob:
             death = await self._isolate(lease)
             if death is None or (begun := await runtime.turns.begin(lease)) is None:
                 return
+            death = f"The turn killed its process ({death})."
         else:
             self._note_wait(begun)
-        sending = await self._take_turn(lease, begun, death)
+        try:
+            sending = await self._take_turn(lease, begun, death)
+        except (Retry, LeaseLost, StoreUnavailable):
+            raise
+        except Exception as error:
+            # It is put back once. Without an end to that it would hold its slot, and call the model, for ever.
+            if not begun.session.interrupted or (begun := await runtime.turns.begin(lease)) is None:
+                raise
+            sending = await self._take_turn(lease, begun, f"The turn could not be finished ({describe(error)}).")
         del begun  # a slow send need not keep the history in memory
         if sending:
             delivery, marked = sending
@@ -121,7 +131,7 @@ class TurnJob:
         if session.abort:
             return Ending("aborted")
         if death:
-            return Ending("crashed", error=f"The turn killed its process ({death}).")
+            return Ending("crashed", error=death)
         if session.paused and not begun.steps:
             return Ending("paused")
         if agent is None or (line is None and target.channel != WEBCHAT):

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
 import structlog
 
 from laneway.agent import File, Reasoning, TextEnd, ToolStep, Turn
@@ -46,6 +47,14 @@ class Ending:
     pause: bool = False
     first_token_ms: int | None = None
     tools: Sequence[ToolTrace] = ()
+
+
+def _check_fields(event: ToolStep | File) -> None:
+    """Nothing checks a struct as it is made, and what cannot be read back would block its outbox or trace."""
+    try:
+        msgspec.convert(msgspec.structs.asdict(event), type(event), builtin_types=[bytes])
+    except msgspec.ValidationError as error:
+        raise LanewayError(f"The agent yielded a {type(event).__name__} with a wrong field: {error}") from None
 
 
 class Run:
@@ -211,6 +220,8 @@ class Run:
             return
         if not isinstance(event, Reasoning | ToolStep | File | TextEnd):
             raise LanewayError(f"The agent yielded a {type(event).__name__}. It may yield text and Laneway's events.")
+        if isinstance(event, ToolStep | File):
+            _check_fields(event)
         self._reply.feed(event)
         if isinstance(event, ToolStep):
             self._typist.tool()

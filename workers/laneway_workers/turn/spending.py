@@ -23,8 +23,9 @@ def checked(usage: Usage) -> Usage:
         and isinstance(usage.model, str)
         and (usage.provider + usage.model).isprintable()
     )
-    if not (whole and named and (usage.cost is None or 0 <= usage.cost < _MOST / 1e6)):
-        raise LanewayError("Usage takes a provider and a model as text, whole numbers of tokens, and a cost from 0 up.")
+    priced = usage.cost is None or (type(usage.cost) in (int, float) and 0 <= usage.cost < _MOST / 1e6)
+    if not (whole and named and priced):
+        raise LanewayError("Usage takes a provider and a model as text, tokens as int and a cost as float, from 0 up.")
     return usage
 
 
