@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import time
 from decimal import Decimal
 from pathlib import Path
@@ -54,6 +55,8 @@ async def moody(turn):
             replay["kept"] = object()
         case "block":
             time.sleep(2)
+        case "spin":
+            re.match(r"(a+)+b", "a" * 100)
         case "boom":
             os._exit(9)
         case "wait":

@@ -31,9 +31,13 @@ async def test_each_failure_gives_one_notice_and_the_next_message_runs(fleet, te
     assert await fleet.worker.terminate() == 0
 
 
-async def test_a_handler_that_blocks_the_loop_is_named(fleet, start, say, shown):
-    await start(MOODY)
+async def test_a_handler_that_blocks_the_loop_is_named_and_cannot_do_so_for_ever(fleet, start, say, shown):
+    await start(MOODY, {"agents": {"defaults": {"timeoutSeconds": 4}}})
     await say("block")
     assert await shown() == ["got block"]
     line = await until(lambda: next((line for line in fleet.worker.log.splitlines() if "is blocked" in line), None))
     assert "moody" in line and "handlers.py" in line
+
+    await say("spin")
+    await until(lambda: not fleet.worker.alive, 60)
+    assert " in moody" in fleet.worker.log

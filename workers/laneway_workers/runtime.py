@@ -56,7 +56,7 @@ class Runtime:
         await listener.subscribe(self.store.keys.signals, self._on_signal)
         await self.agents.start()
         try:
-            with watch_loop(pulse):
+            with watch_loop(pulse, max(agent.timeout_seconds for agent in self.settings.agents.values())):
                 async with background(listener.run(), self.leases.run(), pulse.run()):
                     yield
         finally:
