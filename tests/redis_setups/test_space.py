@@ -8,6 +8,7 @@ import pytest
 from laneway.testing import Script, TelegramSimulator
 from tests.chaos.census import census, leftovers
 from tests.fleet import Fleet, until
+from tests.queueing.desk import Desk
 from tests.redis_setups.support import converse
 
 pytestmark = pytest.mark.real_redis
@@ -93,3 +94,25 @@ async def test_two_fleets_share_a_redis_and_each_has_its_own_retention(fleet, te
         assert (telegram.texts("1001"), other_telegram.texts("1001")) == (["A", "B", "C"], ["X", "Y", "Z"])
         prefixes = {key.removeprefix("arq:job:").partition(":")[0] for key in await redis.keys()}
         assert prefixes == {"laneway", "other"}
+
+
+async def test_retention_takes_the_old_transcripts_of_a_session_that_stays_active(servers):
+    server = await servers.start()
+    desk = Desk(server.url, {"session": {"maintenance": {"pruneAfter": "30d"}}})
+    await desk.write("hello")
+    await desk.run_all()
+    (session,) = await server.redis.zrange("laneway:sessions", 0, -1)
+    # An id starts with the time of the reset that ended the transcript before it.
+    now_s = (await server.redis.time())[0]
+    past = [f"{now_s - days * 86400}-a" for days in (90, 60, 40, 20)]
+    await server.redis.rpush(f"laneway:past:{session}", *past)
+    for each in past:
+        await server.redis.rpush(f"laneway:transcript:{each}", "{}")
+        await server.redis.set(f"laneway:state:{each}", "{}")
+
+    await desk.write("still here")
+    await desk.close()
+
+    assert await server.redis.lrange(f"laneway:past:{session}", 0, -1) == past[2:]
+    left = [await server.redis.exists(f"laneway:transcript:{each}", f"laneway:state:{each}") for each in past]
+    assert left == [0, 0, 2, 2]

@@ -21,9 +21,7 @@ _QUOTA_MS = 60_000
 def periodic_work(runtime: Runtime) -> Iterator[tuple[str, int, Callable[[], Awaitable[None]]]]:
     """Each is a name, a period in milliseconds and the work."""
     config = runtime.config
-    prune_after = config.session.maintenance.prune_after
-    prune_ms = duration_ms(prune_after) if prune_after else None
-    yield "sweep", _SWEEP_MS, partial(runtime.jobs.sweep, trace_ms=duration_ms(config.traces.keep), prune_ms=prune_ms)
+    yield "sweep", _SWEEP_MS, partial(runtime.jobs.sweep, trace_ms=duration_ms(config.traces.keep))
     yield "quotas", _QUOTA_MS, partial(_refresh_quotas, runtime)
     for agent in runtime.settings.agents.values():
         if every_ms := duration_ms(agent.heartbeat.every):

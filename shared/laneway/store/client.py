@@ -9,6 +9,7 @@ from typing import Any
 from redis.exceptions import NoPermissionError
 
 from laneway.codec import encode
+from laneway.config.durations import duration_ms
 from laneway.config.settings import Settings
 from laneway.errors import LeaseLost, StoreUnavailable
 from laneway.store import scripts
@@ -41,6 +42,7 @@ class Store:
             "dead_letters": config.limits.dead_letters,
             "trace_records": config.traces.max_records,
             "transcript_messages": config.session.maintenance.max_messages or 0,
+            "prune_ms": duration_ms(config.session.maintenance.prune_after or "0"),
             "history_messages": max(entry.history_messages for entry in settings.agents.values()),
             "receipt_ms": RECEIPT_TTL_MS,
         }

@@ -83,8 +83,8 @@ class Jobs:
     async def settle(self, lease: Lease) -> None:
         await self._store.run_fenced("settle", {"session": lease.subject, "token": lease.token})
 
-    async def sweep(self, *, trace_ms: int, prune_ms: int | None) -> None:
-        while await self._store.run("sweep", {"traceMs": trace_ms, "pruneMs": prune_ms or False}):
+    async def sweep(self, *, trace_ms: int) -> None:
+        while await self._store.run("sweep", {"traceMs": trace_ms}):
             pass
 
     async def sign_off(self, worker: str) -> None:

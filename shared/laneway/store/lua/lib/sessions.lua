@@ -53,6 +53,18 @@ local function reset_session(s, seed)
   new_transcript(s, seed)
 end
 
+-- The sweep takes only idle sessions, so one that stays active and is reset would keep every transcript.
+-- An id starts with the time at which the transcript before it ended.
+local function prune_past(s)
+  while true do
+    local ids = call('LRANGE', K.past .. s.key, 0, 1)
+    local ended = ids[1] and tonumber(string.match(ids[2] or s.id, '^(%d+)%-') or '')
+    if not ended or (ended + 1) * 1000 > now - C.prune_ms then return end
+    call('UNLINK', K.transcript .. ids[1], K.state .. ids[1])
+    call('LPOP', K.past .. s.key)
+  end
+end
+
 -- Creates the session, or resets it if its policy says so, and notes the activity.
 -- address: {key, seed, resetBefore?, idleMs?, fields: {agent, channel, account, chat, thread?, kind, title?}}
 local function open_session(address)
@@ -61,6 +73,7 @@ local function open_session(address)
   if not s.id or last < (address.resetBefore or 0) or (not s.phase and now - last > (address.idleMs or now)) then
     new_transcript(s, address.seed)
   end
+  if C.prune_ms > 0 and not (s.phase or s.debounced or s.quietAt) then prune_past(s) end
   if not s.v or address.fields.channel ~= 'webchat' then -- an operator who joins in does not move the session
     s.thread = nil
     -- A notification does not know the chat's name, so the name goes only when the session moves.
