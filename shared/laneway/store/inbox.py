@@ -163,6 +163,11 @@ class Inbox:
     async def _replicated(self) -> None:
         # WAIT holds up the connection, so all the writes that came back together share one.
         if self._replication is None:
+            # From Redis 7.2 on it covers only what this connection wrote, and a redelivery may have written nothing.
+            # A PUBLISH is replicated behind all earlier writes, and costs no write to disk.
+            self._store.call("PUBLISH", f"{self._store.keys.signals}:replicas", "").add_done_callback(
+                asyncio.Future.exception
+            )
             self._replication = self._store.call("WAIT", self._replicas, _REPLICA_WAIT_MS)
             asyncio.get_running_loop().call_soon(setattr, self, "_replication", None)
         if (copies := await asyncio.shield(self._replication)) < self._replicas:
