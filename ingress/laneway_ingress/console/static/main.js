@@ -2,10 +2,11 @@
 
 import { fill } from "./lib/dom.js";
 import { gateway } from "./lib/gateway.js";
-import { forgetToken, storeToken, storedToken, takeToken } from "./lib/token.js";
 import { shell } from "./shell.js";
 import { connecting, signIn } from "./views/sign-in.js";
 
+// The token lasts as long as the tab. No address may carry it: a browser records one before any script can change it.
+const TOKEN = "laneway.token";
 const app = document.getElementById("app");
 let signedIn = null;
 
@@ -17,16 +18,16 @@ function leave() {
 
 function enter(token) {
   leave();
-  storeToken(token);
+  sessionStorage.setItem(TOKEN, token);
   fill(app, connecting(""));
   gateway.open(token);
 }
 
 function askForToken(problem) {
   leave();
-  forgetToken();
+  sessionStorage.removeItem(TOKEN);
   document.title = "Sign in · Laneway";
-  fill(app, signIn(problem, enter)).querySelector("input").focus();
+  fill(app, signIn(problem, enter)).querySelector("#token").focus();
 }
 
 gateway.on("refused", askForToken);
@@ -36,7 +37,7 @@ gateway.on("online", () => {
   signedIn = new AbortController();
   shell(app, () => askForToken(""), signedIn.signal);
 });
-addEventListener("hashchange", () => takeToken() && enter(storedToken()));
 
-if (storedToken()) enter(storedToken());
+const stored = sessionStorage.getItem(TOKEN);
+if (stored) enter(stored);
 else askForToken("");

@@ -55,7 +55,7 @@ export function shell(app, signOut, signal) {
     for (const [each, link] of links) link.ariaCurrent = each === name ? "page" : null;
     document.title = `${VIEWS.get(name).title} · Laneway`;
     fill(main, VIEWS.get(name).draw(Object.fromEntries(new URLSearchParams(query)), current.signal));
-    (main.querySelector("[autofocus]:enabled") ?? main.querySelector("h1")).focus();
+    (main.querySelector(".first:enabled") ?? main.querySelector("h1")).focus();
   }
 
   function drawState(reason) {

@@ -28,8 +28,12 @@ export function fill(parent, ...children) {
 
 const drawn = new WeakMap();
 
-/** Draws one child for each item. That of an unchanged item stays, and with it the focus and the selection. */
+/**
+ * Draws one child for each item. That of an unchanged item stays, and with it the selection. The focus also survives
+ * a move, and a change if its element has an id.
+ */
 export function sync(parent, items, draw) {
+  const focused = document.activeElement;
   const before = drawn.get(parent) ?? new Map();
   const after = new Map();
   for (const item of items) {
@@ -39,11 +43,12 @@ export function sync(parent, items, draw) {
   }
   drawn.set(parent, after);
   const wanted = new Set(after.values());
-  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  for (const child of [...parent.childNodes]) if (!wanted.has(child)) child.remove();
   let place = parent.firstChild;
   for (const child of wanted) {
     if (child === place) place = place.nextSibling;
     else parent.insertBefore(child, place);
   }
+  if (document.activeElement !== focused) (focused.isConnected ? focused : document.getElementById(focused.id))?.focus({ preventScroll: true });
   return parent;
 }

@@ -122,15 +122,15 @@ class Gateway extends EventTarget {
 
 export const gateway = new Gateway();
 
-/** Calls `load` now, after each reconnection, and every `everyMs` while the tab is seen, never twice at once. */
-export function poll(load, everyMs, signal) {
+/** Calls `load` now, after each reconnection, and every `everyMs` if it is `due`: never unseen, nor twice at once. */
+export function poll(load, everyMs, signal, due = () => true) {
   let busy = false;
   async function look() {
     if (busy || !gateway.online || document.hidden) return;
     busy = true;
     await load().finally(() => (busy = false));
   }
-  const timer = setInterval(look, everyMs);
+  const timer = setInterval(() => due() && look(), everyMs);
   signal.addEventListener("abort", () => clearInterval(timer));
   document.addEventListener("visibilitychange", look, { signal });
   gateway.on("online", look, signal);

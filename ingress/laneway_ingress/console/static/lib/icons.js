@@ -12,7 +12,7 @@ const PATHS = {
   usage: "M5 19a9 9 0 1 1 14 0M12 14l4-5",
   search: `${ring(11, 11, 6.5)}M16 16l4.5 4.5`,
   send: "M12 19V5M6 11l6-6 6 6",
-  stop: "M7 7h10v10H7z",
+  stop: "M6 6h12v12H6z",
   pause: "M9 6v12M15 6v12",
   play: "M8 5.5v13l10.5-6.5z",
   plus: "M12 5v14M5 12h14",

@@ -69,7 +69,7 @@ export function transcript(sessionKey, { agent, blank, footer = () => null, chan
 
   function redraw() {
     if (signal.aborted) return;
-    const follows = element.scrollHeight - element.scrollTop - element.clientHeight < NEAR_END_PX;
+    const follows = fromEnd() < NEAR_END_PX;
     const [answering, waiting] = conversation.unanswered;
     const items = [
       ...withDays([...conversation.messages, ...answering]),
@@ -84,17 +84,24 @@ export function transcript(sessionKey, { agent, blank, footer = () => null, chan
   }
 
   async function showEarlier() {
-    const fromEnd = element.scrollHeight - element.scrollTop;
+    const below = element.scrollHeight - element.scrollTop;
     await conversation.loadEarlier();
-    element.scrollTop = element.scrollHeight - fromEnd;
+    element.scrollTop = element.scrollHeight - below;
   }
 
+  const fromEnd = () => element.scrollHeight - element.scrollTop - element.clientHeight;
   const toEnd = () => element.scrollTo(0, element.scrollHeight);
   const earlier = button("Show earlier messages", showEarlier);
   const list = h(".messages");
   const spoken = h(".unseen", { "aria-live": "polite" }); // a reply is read out once, when it is whole
   const element = h(".transcript", { role: "region", "aria-label": "Transcript", tabindex: 0 }, earlier, blank, list, spoken);
   earlier.hidden = blank.hidden = true;
+  // A phone's keyboard or a growing composer takes height away, and must not cover the latest message.
+  let height = 0;
+  new ResizeObserver(() => {
+    if (fromEnd() - (height - element.clientHeight) < NEAR_END_PX) toEnd();
+    height = element.clientHeight;
+  }).observe(element);
   const conversation = new Conversation(sessionKey, { changed: redraw, ended: (text) => prose(text, spoken), failed: complain }, signal);
   return { element, conversation, toEnd };
 }

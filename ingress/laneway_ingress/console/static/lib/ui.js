@@ -1,6 +1,7 @@
 // The parts that views are made of.
 
 import { fill, h, sync } from "./dom.js";
+import { number } from "./format.js";
 import { gateway } from "./gateway.js";
 import { icon } from "./icons.js";
 
@@ -114,12 +115,14 @@ export function slot() {
   }
   async function load(method, params, draw) {
     const turn = ++latest;
+    element.ariaBusy = "true";
     try {
       const result = await gateway.call(method, params);
       if (turn === latest) show(draw(result));
     } catch (error) {
       if (turn === latest && gateway.online) show(notice("bad", "info", worded(error.message)));
     }
+    if (turn === latest) element.ariaBusy = null;
   }
   return { element, show, load };
 }
@@ -153,14 +156,16 @@ export function searchBox(view, label, value, search, signal) {
 export function pager(pageSize, load) {
   let cursors = [undefined];
   let next;
-  async function turn(to) {
-    cursors = to;
-    newer.disabled = older.disabled = true;
-    await load();
+  let turning = false;
+  async function turn(pressed, to) {
+    if (turning) return;
+    [cursors, turning] = [to, true];
+    await load().finally(() => (turning = false));
+    if (pressed.disabled) (pressed === newer ? older : newer).focus({ preventScroll: true });
     element.closest(".page")?.scrollTo(0, 0);
   }
-  const newer = button("Newer", () => turn(cursors.slice(0, -1)));
-  const older = button("Older", () => turn([...cursors, next]));
+  const newer = button("Newer", () => turn(newer, cursors.slice(0, -1)));
+  const older = button("Older", () => turn(older, [...cursors, next]));
   const range = h("span.muted", { role: "status" });
   const element = h("nav.pager", { "aria-label": "Pages", hidden: true }, range, h(".actions", newer, older));
   return {
@@ -170,7 +175,7 @@ export function pager(pageSize, load) {
     /** `whole` names what the page is a part of. */
     update(count, nextCursor, whole) {
       const before = (cursors.length - 1) * pageSize;
-      const text = count ? `${before + 1}–${before + count} ${whole}` : "";
+      const text = count ? `${number(before + 1)}–${number(before + count)} ${whole}` : "";
       if (range.textContent !== text) range.textContent = text;
       next = nextCursor;
       newer.disabled = !before;

@@ -4,7 +4,7 @@ import { gateway } from "../lib/gateway.js";
 import { monitor } from "../lib/monitor.js";
 import { previewPanel } from "../lib/preview.js";
 import { transcript } from "../lib/transcript.js";
-import { button, complain, empty, header, route } from "../lib/ui.js";
+import { button, empty, header, route } from "../lib/ui.js";
 
 const hasRoomForPreview = matchMedia("(min-width: 1100px)");
 const hasKeyboard = matchMedia("(hover: hover)");
@@ -55,20 +55,25 @@ export function chat(params, signal) {
   const box = composer(sessionKey, { label: "Write a message, or / for commands", needs: "chat.send", send, commands: () => commands, extra: stop });
   const about = h("span");
   const onchange = ({ target }) => (location.hash = route("chat", { agent: target.value }));
-  const picker = h("label.labelled", "Agent", h("select", { onchange }, agents.map((id) => h("option", { selected: id === agent }, id))));
+  const select = h("select", { onchange }, agents.map((id) => h("option", { selected: id === agent }, id)));
+  const picker = h("label.labelled", "Agent", select);
 
   stop.hidden = true;
   preview.element.hidden = !hasRoomForPreview.matches;
-  box.input.autofocus = hasKeyboard.matches; // on a phone the keyboard would cover the page
+  hasRoomForPreview.addEventListener("change", ({ matches }) => matches || (preview.element.hidden = true), { signal });
+  box.input.classList.toggle("first", hasKeyboard.matches); // on a phone the keyboard would cover the page
   monitor.follow((status) => {
-    const runs = status.agents.find(({ id }) => id === agent)?.runs ?? "";
-    if (about.textContent === runs) return;
-    about.textContent = runs;
+    const { runs, label = agent } = status.agents.find(({ id }) => id === agent) ?? {};
+    if (!runs || about.textContent === `Runs ${runs}`) return;
+    about.textContent = `Runs ${runs}`;
+    for (const option of select.options) option.label = status.agents.find(({ id }) => id === option.value)?.label ?? option.value;
     const next = runs === "echo" ? ECHO : "Messages here take the same way through the queue and the workers as those from a channel.";
-    hint.replaceChildren(empty("chat", `Talk to ${agent}`, next));
+    hint.replaceChildren(empty("chat", `Talk to ${label}`, next));
   }, signal);
   conversation.refresh();
-  gateway.call("commands.list").then((result) => (commands = result.commands), complain);
+  const listCommands = () => gateway.call("commands.list").then((result) => (commands = result.commands), () => {});
+  gateway.on("online", listCommands, signal);
+  listCommands();
 
   const restart = button("New chat", () => send("/new"), { symbol: "plus", needs: "chat.send" });
   return h(".split", h(".thread", header("Chat", about, agents.length > 1 && picker, restart), element, box.element), preview.element);

@@ -65,7 +65,7 @@ export function deadLetters(_params, signal) {
   }
 
   const all = h(".actions", { hidden: true }, retry("Retry all", { all: true }), drop("Drop all", { all: true }));
-  const head = header("Dead letters", "What was given up. Mend the cause, then retry.", all);
+  const head = header("Dead letters", "Replies and turns that Laneway gave up on. Fix the cause, then retry.", all);
   poll(load, REFRESH_MS, signal);
   return h(".page", head, scopeNote("deadLetters.retry", "Retrying or dropping"), found.element, pages.element);
 }

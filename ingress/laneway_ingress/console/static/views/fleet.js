@@ -21,10 +21,10 @@ function tiles({ workers, lanes, queues, sessions, parkedOutboxes, deadLetters, 
   const due = sum(queues, "due");
   const oldest = Math.max(0, ...queues.map((queue) => queue.oldestWaitMs));
   return [
-    { label: "Turns", value: number(sum(lanes, "turns")), note: "finished in all", href: route("traces") },
+    { label: "Turns", value: number(sum(lanes, "turns")), note: "finished so far", href: route("traces") },
     { label: "Sessions", value: number(sessions), note: "stored", href: route("sessions") },
-    { label: "Jobs due", value: number(due), note: due ? `oldest for ${duration(oldest)}` : "none waits for a worker", tone: due && !workers.length && "bad" },
-    { label: "Parked outboxes", value: number(parkedOutboxes), note: "wait for a platform", tone: parkedOutboxes && "warn" },
+    { label: "Jobs due", value: number(due), note: due ? `oldest for ${duration(oldest)}` : "none is waiting", tone: due && !workers.length && "bad" },
+    { label: "Parked outboxes", value: number(parkedOutboxes), note: "held for a later try", tone: parkedOutboxes && "warn" },
     { label: "Dead letters", value: number(deadLetters), note: "given up", tone: deadLetters && "bad", href: route("dead-letters") },
     { label: "Redis memory", value: bytes(memoryBytes), note: maxMemoryBytes ? `of ${bytes(maxMemoryBytes)}` : "no limit set" },
   ];
@@ -65,7 +65,7 @@ export function fleet(_params, signal) {
     ["Version", (worker) => worker.version],
   ]);
   const channelTable = table([
-    ["Channel", (account) => place(account), "lead"],
+    ["Channel", (account) => [place(account), !place(account).startsWith(account.label) && h("small", account.label)], "lead"],
     ["Receives by", ({ bridge }) => (bridge ? badge(`Bridge: ${bridge.state}`, BRIDGE_TONES[bridge.state]) : badge("Webhook"))],
     ["Bridge held by", ({ bridge }) => (bridge?.owner ? h("code", bridge.owner) : "–")],
     ["Direct chats", (account) => capital(account.dmPolicy)],

@@ -2,14 +2,14 @@ import { h } from "../lib/dom.js";
 import { ago, number, place } from "../lib/format.js";
 import { gateway, poll } from "../lib/gateway.js";
 import { monitor } from "../lib/monitor.js";
-import { button, confirmed, empty, header, pager, scopeNote, section, slot, table, toast } from "../lib/ui.js";
+import { button, confirmed, empty, header, pager, scopeNote, section, slot, table, toast, worded } from "../lib/ui.js";
 
 const PAGE = 25;
 const REFRESH_MS = 3000;
 
 export function pairing(_params, signal) {
   const [pending, approved] = [slot(), slot()];
-  const pages = pager(PAGE, draw);
+  const pages = pager(PAGE, async () => draw());
 
   async function change(method, params, done) {
     await gateway.call(method, params);
@@ -62,7 +62,8 @@ export function pairing(_params, signal) {
         ? requests(waiting)
         : empty("pairing", "Nobody is waiting", "Write to your bot from a new account. Where `dmPolicy` is `pairing`, it answers with a code, and the request appears here."),
     );
-    approved.show(page.length ? people(page) : h("p.muted", "Nobody has been approved yet. Senders in the config's allowFrom need no approval."));
+    const none = known.length ? "This page is cleared." : "Nobody has been approved yet. Senders in the config's `allowFrom` need no approval.";
+    approved.show(page.length ? people(page) : h("p.muted", worded(none)));
   }
 
   const head = header("Pairing", "Strangers get a code instead of an answer. Approve those whose code you were told.");

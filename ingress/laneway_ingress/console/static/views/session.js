@@ -28,7 +28,7 @@ const facts = (entry, effective) =>
     Tokens: entry.totalTokens != null && number(entry.totalTokens),
     Cost: entry.cost != null && dollars(entry.cost),
     Began: entry.createdAt,
-    Key: entry.key,
+    Key: entry.key.split(/(?<=:)/),
   }).filter(([, value]) => value);
 
 export function session({ key }, signal) {
@@ -39,7 +39,7 @@ export function session({ key }, signal) {
     sync(title, [sessionName(entry)], (name) => h("bdi", name));
     fill(state, sessionState(entry));
     fill(pause, icon(paused ? "play" : "pause"), h("span", paused ? "Resume" : "Pause")).classList.toggle("primary", paused);
-    sync(details, facts(entry, effective), ([name, value]) => h("div", h("dt", name), h("dd", name === "Began" ? ago(value) : value)));
+    sync(details, facts(entry, effective), ([name, value]) => h("div", h("dt", name), h("dd", name === "Began" ? ago(value) : [value].flat().map((part) => [part, h("wbr")]))));
     if (document.activeElement !== mode) mode.value = entry.queueMode ?? "";
     mode.firstChild.textContent = entry.queueMode ? "Default" : `Default (${effective.queueMode})`;
     modeHelp.textContent = QUEUE_MODES[effective.queueMode];

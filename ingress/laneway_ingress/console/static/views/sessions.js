@@ -19,7 +19,7 @@ export const sessionState = ({ paused, phase, waiting }) => [
 export function sessions({ q: search = "" }, signal) {
   const list = slot();
   const pages = pager(PAGE, load);
-  const name = (entry) => [h("a.cover", { href: route("sessions", { key: entry.key }) }, h("bdi", sessionName(entry))), h("small", entry.key)];
+  const name = (entry) => [h("a.cover", { id: `session-${entry.key}`, href: route("sessions", { key: entry.key }) }, h("bdi", sessionName(entry))), h("small", entry.key)];
   const rows = table([
     ["Session", name, "lead"],
     ["Channel", (entry) => `${place(entry)}${entry.kind === "direct" ? "" : ` ${entry.kind}`}`],
@@ -45,12 +45,7 @@ export function sessions({ q: search = "" }, signal) {
     load();
   }
 
-  // A search can read every session, so it is not repeated by the clock.
-  let looked = false;
-  poll(async () => {
-    if (!looked || !search) await load();
-    looked = true;
-  }, REFRESH_MS, signal);
+  poll(load, REFRESH_MS, signal, () => !search); // a search can read every session
 
   return h(
     ".page",

@@ -22,10 +22,11 @@ export function signIn(problem, enter) {
       { onsubmit },
       h("h1", "Sign in to the console"),
       problem && h("div", { role: "alert" }, notice("bad", "info", WORDING[problem] ?? problem)),
+      h("input", { autocomplete: "username", value: "laneway", hidden: true }), // password managers file the token under it
       h("label", { for: "token" }, "Gateway token"),
       input,
       h("button.button.primary", "Sign in"),
-      h("p.muted", worded("Open the address that `laneway up` printed, or enter the value of `gateway.auth.token` or `LANEWAY_TOKEN`.")),
+      h("p.muted", worded("Paste the token that `laneway up` printed, or your own from `gateway.auth.token` or `LANEWAY_TOKEN`.")),
     ),
   );
 }

@@ -41,6 +41,7 @@ export function traces({ q: query = "" }, signal) {
       { open: opened.get(journey.id), ontoggle: ({ target }) => opened.set(journey.id, target.open) },
       h(
         "summary",
+        { id: `journey-${journey.id}` },
         h("span", badge(capital(journey.status), STATUS_TONES[journey.status])),
         h("span.who", h("bdi", sender), h("small", place(journey))),
         h("span.verdict", journey.summary),
@@ -84,11 +85,7 @@ export function traces({ q: query = "" }, signal) {
   const more = button("Show more", () => ((limit = MOST), load()));
   more.hidden = true;
   // A search can read all traces, so the clock repeats it only while one of its messages still waits.
-  let looked = false;
-  poll(async () => {
-    if (!looked || !query || list.querySelector("summary .badge.info")) await load();
-    looked = true;
-  }, REFRESH_MS, signal);
+  poll(load, REFRESH_MS, signal, () => !query || list.querySelector("summary .badge.info"));
 
   return h(
     ".page",
