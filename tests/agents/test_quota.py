@@ -29,10 +29,15 @@ BALANCES = [{"currency": "CNY", "total_balance": "0.00"}, {"currency": "USD", "t
 @pytest.mark.parametrize(
     ("provider", "answer", "percent", "text"),
     [
-        ("openrouter", {"data": {"limit": 200, "limit_remaining": 150}}, 75, "key 75% left, 150.00 USD left"),
+        (
+            "openrouter",
+            {"data": {"limit": 200, "limit_remaining": 150}},
+            75,
+            "key 75% left (150 of 200), 150.00 USD left",
+        ),
         ("openrouter", {"data": {"limit": None, "usage": 50}}, None, "no limit reported"),
         ("deepseek", {"balance_infos": BALANCES, "note": KEY}, None, "12.50 USD left"),
-        ("minimax", {"model_remains": [COUNTED]}, 75, "5h 75% left"),
+        ("minimax", {"model_remains": [COUNTED]}, 75, "5h 75% left (150 of 200)"),
         ("minimax", {"model_remains": [VIDEO, STATED]}, 9, "5h 72% left, week 9% left"),
         ("minimax", {"base_resp": {"status_code": 1004}}, None, "unknown (MiniMax refused with code 1004)"),
         ("zai", {"data": {"limits": ZAI}}, 75, "5h 75% left"),
@@ -74,7 +79,7 @@ async def test_only_providers_in_use_with_a_key_are_asked_and_a_slow_one_hides_n
         settings.plugins.register_usage_adapter(name, hangs if name == "slow" else answers)
     assert {quota.provider: describe(quota) for quota in await poll_quotas(settings, http)} == {
         "slow": "unknown (no answer in 0.05 s)",
-        "mine": "day 25% left",
+        "mine": "day 25% left (1 of 4)",
     }
 
 
@@ -87,5 +92,5 @@ def test_rate_limit_headers():
     assert before <= window.resets_ms - 360_500 <= now_ms()
     anthropic = {"limit": "50", "remaining": "5", "reset": "1970-01-01T00:00:02Z"}
     headers = {f"anthropic-ratelimit-input-tokens-{field}": value for field, value in anthropic.items()}
-    assert quota_from_headers(provider, headers).windows == (Window("input tokens", 10, 2000),)
+    assert quota_from_headers(provider, headers).windows == (Window("input tokens", 10, 2000, (5, 50)),)
     assert quota_from_headers(provider, openai | {"x-ratelimit-limit-tokens": "-1"}) is None

@@ -84,6 +84,8 @@ async def test_offline_checks_the_config_and_connects_to_nothing(fleet, telegram
         fleet.configure(*config, wrong)
         found = await findings(fleet, "--offline")
         assert problems(found) == {check: "fault"} and words in found[check]["text"]
+    fleet.configure(*config, {"messages": {"ackReaction": "👀"}})
+    assert "messages.ackReaction" in (await laneway(fleet, "doctor", "--offline")).out
 
 
 async def test_doctor_finds_a_running_up_and_its_private_redis(fleet):

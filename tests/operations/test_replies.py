@@ -200,7 +200,7 @@ async def test_usage_shows_what_was_reported_and_nothing_else(desk):
     old = Quota("openai", "OpenAI", (Window("tokens", 0.0),), 0.0, updated_ms=now_ms() - 3 * 3_600_000)
     await desk.redis.hset("laneway:quotas", "openai", encode(old))
     menu = (await desk.ok("status", "--xbar")).out.splitlines()
-    assert menu[:3] == ["Laneway 75%", "---", "OpenAI: tokens 0% left (3 h ago)"]
+    assert menu[:3] == ["Laneway 75%", "---", "OpenAI: tokens 0% left, 3 h ago"]
 
 
 async def test_a_preview_has_each_channels_chunks_as_wire_text_and_as_spans(desk):

@@ -36,6 +36,15 @@ class Dispatcher:
 
     async def run(self, call: Call, name: str, raw_params: bytes) -> bytes:
         """Raises nothing but `ProtocolError`."""
+        try:
+            result = await self._run(call, name, raw_params)
+        except ProtocolError as error:  # its text may quote the params
+            log.debug("a call was refused", method=name[:100], caller=call.caller, status=error.status)
+            raise
+        log.debug("a call was answered", method=name, caller=call.caller)
+        return result
+
+    async def _run(self, call: Call, name: str, raw_params: bytes) -> bytes:
         if name not in self._methods:
             raise ProtocolError(f"unknown method: {name[:100]}", status=404)
         method, handler = self._methods[name]

@@ -18,11 +18,19 @@ class Window(Struct, frozen=True, rename="camel"):
     label: str
     percent_left: float
     resets_ms: int | None = None
+    counts: tuple[float, float] | None = None
+    """What is left and the total, in the provider's unit, where it gives more than a percent."""
 
     @classmethod
-    def of(cls, label: str, left: float, total: float = 100, resets_ms: int | None = None) -> "Window":
-        """An overdrawn or empty allowance has 0% left."""
-        return cls(label, min(100.0, max(0.0, round(100 * left / total, 2))) if total > 0 else 0.0, resets_ms)
+    def of(cls, label: str, left: float, total: float | None = None, resets_ms: int | None = None) -> "Window":
+        """Without a total, `left` is a percent. An overdrawn or empty allowance has 0% left."""
+        percent = left if total is None else 100 * left / total if total > 0 else 0
+        counts = None if total is None else (float(left), float(total))
+        return cls(label, min(100.0, max(0.0, round(float(percent), 2))), resets_ms, counts)
+
+    def __str__(self) -> str:
+        counts = " of ".join(f"{count:,.2f}".removesuffix(".00") for count in self.counts or ())
+        return f"{self.label} {self.percent_left:.0f}% left" + (f" ({counts})" if counts else "")
 
 
 class Balance(Struct, frozen=True):
@@ -64,11 +72,11 @@ class UsageAdapter(Protocol):
 
 
 def describe(quota: Quota) -> str:
-    """Such as `5h 72% left, week 90% left` or `12.50 USD left (3 h ago)`."""
+    """Such as `5h 75% left (150 of 200), week 90% left` or `12.50 USD left, 3 h ago`."""
     if quota.error:
         return f"unknown ({quota.error})"
-    parts = [f"{window.label} {window.percent_left:.0f}% left" for window in quota.windows]
+    parts = list(map(str, quota.windows))
     if quota.balance:
         parts.append(f"{quota.balance.amount:.2f} {quota.balance.currency} left")
     age_ms = now_ms() - quota.updated_ms
-    return (", ".join(parts) or "no limit reported") + (f" ({duration(age_ms)} ago)" if age_ms > STALE_MS else "")
+    return (", ".join(parts) or "no limit reported") + (f", {duration(age_ms)} ago" if age_ms > STALE_MS else "")
