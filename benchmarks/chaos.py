@@ -6,12 +6,12 @@ It exits with 1, and keeps the logs and Redis's data, if any guarantee was broke
 """
 
 import argparse
+import asyncio
+import gc
 import shutil
 import sys
 import tempfile
 from functools import partial
-
-import uvloop
 
 from laneway.store.embedded import find_server
 from tests.chaos.balancer import NGINX
@@ -33,7 +33,10 @@ def main():
     if not (NGINX and find_server()):
         parser.error("this needs nginx, and redis-server or valkey-server, on PATH")
     folder = tempfile.mkdtemp(prefix="laneway-chaos-")
-    report = uvloop.run(run(folder, options))
+    # This process plays the platforms, and a stall of its own would be an unknown outcome that the checker knows
+    # nothing of. So no full collections of its growing record, and not uvloop, which accepts one connection a pass.
+    gc.set_threshold(20_000, 20, 1 << 30)
+    report = asyncio.run(run(folder, options))
     verdict, chats = report.verdict, report.chats
     figures = {
         "Seed": options.seed,

@@ -31,7 +31,7 @@ _AT_ONCE = 2
 _PATIENCE_S = 90
 _CONFIG = {
     "agents": {"defaults": {"maxConcurrent": 200}},
-    "worker": {"drainSeconds": 0.3, "sendTimeoutSeconds": 6},  # a roll must hand runs over, not wait them out
+    "worker": {"drainSeconds": 0.3},  # a roll must hand runs over, not wait them out
     "messages": {
         "queue": {"debounceMs": 200, "byChannel": {"slack": "followup"}},
         "inbound": {"byChannel": {"whatsapp": 150}},
@@ -102,15 +102,15 @@ class Saboteur:
                 await victim.ready()
 
 
-async def storm(fleet, *, seed, messages, faults, kinds=FAULTS, lease_ms=2000, unknown_share=0.02, progress=None):
-    """`unknown_share` is the share of sends that a platform leaves without a response."""
+async def storm(fleet, *, seed, messages, faults, kinds=FAULTS, worker=None, unknown_share=0.02, progress=None):
+    """`worker` holds settings of that section. `unknown_share` is the share of sends that get no response."""
     async with contextlib.AsyncExitStack() as stack:
         simulators = (TelegramSimulator, SlackSimulator, WhatsAppSimulator, DiscordSimulator, ModelSimulator)
         *platforms, model = [await stack.enter_async_context(simulator()) for simulator in simulators]
         people = max(40, messages // 25)
         crowd = Crowd(platforms, model, people=people, seed=seed, failure_share=0.03, unknown_share=unknown_share)
-        lease = {"worker": {"leaseMs": lease_ms}}
-        await fleet.start(model.config(), crowd.config(), _CONFIG, lease, ingresses=2, workers=3)
+        timing = {"worker": {"leaseMs": 2000} | (worker or {})}
+        await fleet.start(model.config(), crowd.config(), _CONFIG, timing, ingresses=2, workers=3)
         crowd.url = await stack.enter_async_context(balancer(fleet))
         await stack.enter_async_context(crowd)
         # Discord replays what a connection missed, but nothing from before the first one.

@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.real_redis, pytest.mark.skipif(not NGINX, reason="need
 
 async def test_every_acknowledged_message_is_answered_whatever_dies(fleet):
     kinds = sorted(set(FAULTS))
-    report = await storm(fleet, seed=1, messages=500, faults=len(kinds), kinds=kinds)
+    report = await storm(fleet, seed=1, messages=500, faults=len(kinds), kinds=kinds, worker={"sendTimeoutSeconds": 6})
 
     assert report.verdict.problems == []
     assert sum(len(chat.acknowledged) for chat in report.chats) >= 500
@@ -21,7 +21,8 @@ async def test_every_acknowledged_message_is_answered_whatever_dies(fleet):
 
 async def test_a_rolling_restart_repeats_nothing_and_fails_no_webhook(fleet):
     # With a lease this long, a job that was dropped and not handed over would never be finished.
-    report = await storm(fleet, seed=2, messages=120, faults=1, kinds=["roll"], lease_ms=600_000, unknown_share=0)
+    worker = {"leaseMs": 600_000}
+    report = await storm(fleet, seed=2, messages=120, faults=1, kinds=["roll"], worker=worker, unknown_share=0)
 
     assert report.verdict.problems == []
     assert set(report.statuses) == {200}
