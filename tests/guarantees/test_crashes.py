@@ -193,6 +193,20 @@ async def test_sigterm_finishes_what_it_can_and_hands_over_the_rest(fleet, teleg
     assert await fleet.total("takeovers") == await fleet.total("possible_duplicates:telegram") == 0
 
 
+async def test_sigterm_waits_for_a_preview_in_flight(fleet, telegram, model, start, say, shown):
+    model.script = lambda run: Script(f"Answer number {run.number}. " * 9, delta_s=int(run.number == 1))
+    telegram.fail("slow", seconds=4)
+    await start({"worker": {"drainSeconds": 0}, "channels": {"telegram": {"streaming": {"mode": "partial"}}}})
+    await say("hi")
+    await telegram.wait_for(lambda: sends(telegram))
+    assert await fleet.worker.terminate() == 0
+
+    await fleet.add("worker")
+    await fleet.idle()
+    assert await fleet.total("possible_duplicates:telegram") == 0
+    assert await shown() == [("Answer number 2. " * 9).strip()]
+
+
 async def test_a_record_of_a_newer_format_is_left_for_a_newer_worker(fleet, model, start, say, shown):
     await start(workers=0)
     await say("from the future")

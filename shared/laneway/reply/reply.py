@@ -173,12 +173,12 @@ class Reply:
             messages = self._reasoning_messages("".join(self._thoughts)) + messages
         return parts + self._composer.parts(messages, self._previews.slots)
 
-    async def abandon(self) -> list[Part]:
+    async def abandon(self, wait_s: float = _ABANDON_WAIT_S) -> list[Part]:
         """Ends a reply that will not be complete, and returns the parts that take back its previews."""
         self._stop_streaming()
         try:
             if running := self._running():
-                await asyncio.wait(running, timeout=_ABANDON_WAIT_S)
+                await asyncio.wait(running, timeout=wait_s)
         finally:
             self.cancel()
         return self._deletes()

@@ -30,6 +30,7 @@ from laneway_workers.turn.outlet import TurnOutlet
 log = get_logger()
 
 _CANCEL_WAIT_S = 1.0
+_HAND_OVER_WAIT_S = 10.5  # for a preview in flight, which times out after 10 s and would else be left behind
 _MAX_TOOL_TRACES = 60
 _YIELD_EVERY_S = 0.02
 
@@ -138,7 +139,7 @@ class Run:
             self._reply.cancel()
             raise LeaseLost("another worker has taken this turn over")
         if outcome is None and lease.interruption == "drain":
-            await self._reply.abandon()  # its previews stay, for the next worker
+            await self._reply.abandon(_HAND_OVER_WAIT_S)  # its previews stay, for the next worker
             return None
         ending = await self._conclude(outcome or "aborted", error)
         if self._typist.shown and not ending.parts and ending.outcome in ("silent", "aborted"):
