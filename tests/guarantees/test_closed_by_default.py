@@ -1,7 +1,13 @@
 """What is refused unless it was allowed, and whose words stay apart."""
 
-import aiohttp
+from urllib.parse import quote
 
+import aiohttp
+import pytest
+
+from laneway.config.schema import Redis
+from laneway.errors import ConfigError
+from laneway.store.pipe import connector
 from laneway.testing import Script, TelegramSimulator
 from tests.fleet import until
 
@@ -64,3 +70,12 @@ async def test_ingress_does_not_start_without_its_secrets(fleet, telegram):
     process = fleet.spawn("ingress")
     await until(lambda: not process.alive)
     assert "gateway.auth.token" in process.log and "Traceback" not in process.log
+
+
+@pytest.mark.parametrize("password", ["walnut/tree==", "1234/walnut", "walnut#tree", "walnut?tree"])
+def test_a_redis_password_that_breaks_its_url_is_refused_and_not_quoted(password):
+    with pytest.raises(ConfigError, match="percent-encode") as refusal:
+        connector(Redis(url=f"redis://:{password}@127.0.0.1:6379/0"))
+    assert "walnut" not in str(refusal.value)
+    assert connector(Redis(url=f"redis://:{quote(password, safe='')}@127.0.0.1:6379/0"))().password == password
+    assert connector(Redis(url="redis://127.0.0.1:6379/0?password=a@b"))().password == "a@b"

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -22,6 +23,7 @@ FAILURES = (exceptions.RedisError, OSError, TimeoutError, RuntimeError)
 
 _TICK_S = 0.25
 _FOLLOW_S = 1.0
+_BARE_PASSWORD = re.compile(r"rediss?://[^@/?#:]*:[^@]*[/?#][^@=]*=*@")
 _PASSING = ("BUSY", "MASTERDOWN", "MISCONF", "NOREPLICAS", "UNBLOCKED")
 
 
@@ -29,6 +31,8 @@ def connector(settings: Redis) -> Callable[[], AbstractConnection]:
     """Makes connections to the server, or to whichever one the sentinels name as master."""
     if settings.url is None:
         raise ConfigError('redis.url is not set. Add `redis: {url: "redis://127.0.0.1:6379"}`, or use `laneway up`.')
+    if _BARE_PASSWORD.match(settings.url):  # the parser's own error would quote its start
+        raise ConfigError("redis.url: percent-encode each /, ? and # in its password.")
     try:
         options: dict[str, Any] = dict(parse_url(settings.url))
         if secure := options.get("connection_class") is SSLConnection:
