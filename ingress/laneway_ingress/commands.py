@@ -153,7 +153,7 @@ class Commands:
         state = f"Session: {as_text(key)} ({'paused' if session.paused else session.phase}, {waiting} waiting)"
         lines = [
             f"Laneway {__version__}",
-            f"Agent: {as_text(_label(agent))}",
+            f"Agent: {as_text(agent.label)}",
             f"{model} (thinking: {thinking})",
             *usage,
             state,
@@ -167,10 +167,6 @@ class Commands:
     def _model_list(self) -> str:
         choices = (f"{number}. {as_text(ref)}" for number, ref in enumerate(self._catalog.choices, 1))
         return "\n".join(choices) or "No model is configured."
-
-
-def _label(agent: AgentEntry) -> str:
-    return f"{agent.identity.emoji} {agent.name or agent.identity.name or agent.id}".lstrip()
 
 
 def _whoami(envelope: Envelope) -> str:

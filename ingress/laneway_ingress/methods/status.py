@@ -33,7 +33,7 @@ async def status(call: Call, _params: Empty) -> StatusResult:
                 agent.id,
                 agent.lane,
                 agent.handler or catalog.default_for(agent) or "echo",
-                f"{agent.identity.emoji} {agent.name or agent.identity.name or agent.id}".lstrip(),
+                agent.label,
             )
             for agent in settings.agents.values()
         ],

@@ -75,7 +75,7 @@ class Identity(Section, frozen=True, kw_only=True):
     name: str = ""
     """Counts as a mention in groups, and fills `responsePrefix`."""
     emoji: str = ""
-    """Shown by /status."""
+    """Shown with the name."""
 
 
 class Mentions(Section, frozen=True, kw_only=True):
@@ -140,11 +140,15 @@ class AgentEntry(AgentSettings, frozen=True, kw_only=True):
     default: bool = False
     """Takes the messages that no binding matches. Default: the first entry."""
     name: str = ""
-    """Shown by /status. Default: `identity.name`."""
+    """A label for /status and the console. Default: `identity.name`."""
     handler: str | None = None
     """`module:function`, a Python agent."""
     identity: Identity = Identity()
     group_chat: Mentions = Mentions()
+
+    @property
+    def label(self) -> str:
+        return f"{self.identity.emoji} {self.name or self.identity.name or self.id}".lstrip()
 
 
 class Agents(Section, frozen=True, kw_only=True):
