@@ -14,6 +14,17 @@ async def agent(turn):
         yield laneway.Usage(provider="made", model=rest, input=7, output=3, cost=0.25)
     if word == "fail":
         await fail_in_every_way(rest)
+    if word == "keep":
+        turn.state["kept"] = "x" * int(rest)
+    if word == "recall":
+        yield f"{len(turn.state['kept'])} kept "
+    if word == "say":
+        yield "x" * int(rest)
+        return
+    if word == "upload":
+        yield laneway.File("zeros.bin", bytes(int(rest)))
+    for attachment in turn.attachments:
+        yield f"{len(await turn.read(attachment))} bytes "
     yield "done"
 
 

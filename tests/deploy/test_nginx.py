@@ -8,6 +8,7 @@ from aiohttp import web
 from yarl import URL
 
 from laneway.plugins import Plugins
+from laneway.protocol.frames import MAX_PAYLOAD_BYTES
 from tests.deploy.nginx import PROGRAM, Nginx
 from tests.deploy.support import start_shipped
 from tests.fleet import TOKEN, free_port, until
@@ -64,13 +65,15 @@ async def test_the_public_port_passes_webhooks_alone(balance):
     assert passed["x-forwarded-for"] == "127.0.0.1"
 
 
-async def test_a_body_may_be_as_large_as_any_channel_allows(balance):
+async def test_a_body_may_be_as_large_as_ingress_allows(balance):
     nginx, seen = await balance("works")
     plugins = Plugins.load()
     largest = max(plugins.channel(name).max_body_bytes for name in plugins.channel_ids)
     assert await post(f"{nginx.url}/webhooks/a/b", bytearray(largest)) == 200
-    assert await post(f"{nginx.url}/webhooks/a/b", bytearray(5 << 20)) == 413
-    assert [len(body) for *_, body in seen] == [largest]
+    assert await post(f"{nginx.url}/webhooks/a/b", bytearray((4 << 20) + 1)) == 413
+    assert await post(f"{nginx.private_url}/rpc/send", bytearray(MAX_PAYLOAD_BYTES)) == 200
+    assert await post(f"{nginx.private_url}/rpc/send", bytearray(MAX_PAYLOAD_BYTES + 1)) == 413
+    assert [len(body) for *_, body in seen] == [largest, MAX_PAYLOAD_BYTES]
 
 
 @pytest.mark.parametrize("faults", [("is down", "refuses", "resets"), ("hangs",)])
