@@ -13,6 +13,7 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.metadata import version
+from itertools import product
 
 import telegramify_markdown as peer
 
@@ -48,6 +49,15 @@ Nothing else in the job needs to change for now.
 
 """
 
+TABLE = (
+    "## The plans compared\n\n| Plan | Price | Notes |\n|---|--:|---|\n"
+    + "| Starter | 17.00 | one seat, mail support |\n| Team | 49.00 | ten seats, **most chosen** |\n"
+    "| Business | 199.00 | any number of seats |\n" * 7 + "\nPrices are for one month.\n\n"
+)
+CJK = "这是一个**重要的「提示」**，请注意。**天气：**晴，これは**「赤」**です。普通的句子在这里，没有任何标记。\n\n" * 7
+SAMPLES = {"mixed": REPLY, "table": TABLE, "CJK": CJK}
+"""About 1 KB each."""
+
 SHAPES: dict[str, Callable[[int], str]] = {
     "reply": lambda size: REPLY * (size // len(REPLY)),
     "one line of words": lambda size: "word " * (size // 5),
@@ -59,6 +69,8 @@ SHAPES: dict[str, Callable[[int], str]] = {
     "nested lists": lambda size: "- " * (size // 2) + "a",
     "nested emphasis": lambda size: "*a " * (size // 6) + "a* " * (size // 6),
     "open brackets": lambda size: "[" * size,
+    "formulas": lambda size: "\\(a_1 * b\\) 2*3 $x " * (size // 20),
+    "definitions": lambda size: "[a]: https://example.com\n" * (size // 25),
     "links": lambda size: "[a](https://example.com/b) " * (size // 27),
     "table": lambda size: "| a | b |\n|---|---|\n" + "| 大阪 | **1** |\n" * (size // 19),
 }
@@ -92,12 +104,12 @@ def peer_entities(text: str) -> object:
 def compare() -> bool:
     print(f"Beside telegramify-markdown {version('telegramify-markdown')}: parse, chunk and render for Telegram")
     ours, met = formatter("telegram").format, True
-    for copies in (1, 100):
-        text = REPLY * copies
+    for (name, sample), copies in product(SAMPLES.items(), (1, 100)):
+        text = sample * copies
         jobs = [partial(job, text) for job in (ours, peer_markup, peer_entities)]
-        mine, markup, entities = cpu_seconds(*jobs, rounds=30, calls=100 // copies)
+        mine, markup, entities = cpu_seconds(*jobs, rounds=15, calls=100 // copies)
         print(
-            f"{len(text.encode()) / 1000:6.0f} KB  Laneway {mine * 1e6:7.0f} µs"
+            f"{name:6}{len(text.encode()) / 1000:4.0f} KB  Laneway {mine * 1e6:7.0f} µs"
             f"  its markup {markup * 1e6:7.0f} µs ({markup / mine:.1f}x)"
             f"  its entities {entities * 1e6:7.0f} µs ({entities / mine:.1f}x)"
         )

@@ -50,6 +50,7 @@ SHAPES: dict[str, tuple[str, str]] = {  # a start, and what repeats after it
     "endless bold": ("**", "word "),
     "endless reasoning": ("<think>", "word "),
     "white space": ("a", " \n"),
+    "open formulas": ("", "$a \\(b "),
     "near misses": ("", "<thi NO_ [[re ` "),
 }
 
@@ -66,7 +67,7 @@ MODES: dict[str, dict[str, Any]] = {
 class Sink:
     can_edit = True
 
-    async def post(self, parts: list[Part], text: str, previews: list[str]) -> None:
+    async def post(self, parts: list[Part], text: str) -> None:
         pass
 
     async def preview(self, message_id: str, message: Rendered, reply_to: str) -> str:

@@ -1,9 +1,12 @@
 """Puts an account's `Formatter` together from its channel's dialect, its settings and the plugins."""
 
 from dataclasses import replace
+from functools import partial
 
 from laneway.config.channel import ChannelSettings
-from laneway.markdown import Formatter
+from laneway.errors import LanewayError
+from laneway.markdown import IR, Formatter, Renderer
+from laneway.outgoing import Rendered
 from laneway.plugins import Plugins
 
 
@@ -14,7 +17,7 @@ def formatter_for(
     dialect = plugins.channel(channel).dialect
     if render := plugins.renderers.get(channel):
         # What another renderer adds is not in the IR, so all that it writes is counted.
-        dialect = replace(dialect, render=render, counts_markup=True)
+        dialect = replace(dialect, render=partial(_checked, render), counts_markup=True)
     settings = settings or ChannelSettings()
     return Formatter(
         dialect,
@@ -25,3 +28,10 @@ def formatter_for(
         measure=plugins.measures.get(channel),
         transforms=[transform for only, transform in plugins.ir_transforms if only in (None, channel)],
     )
+
+
+def _checked(render: Renderer, ir: IR) -> Rendered:
+    message = render(ir)
+    if not isinstance(message, Rendered | str):
+        raise LanewayError(f"A plugin's renderer returned a {type(message).__name__}, not a string or a `Rendered`.")
+    return Rendered(message) if isinstance(message, str) else message

@@ -19,6 +19,7 @@ every_channel = pytest.mark.parametrize("channel", CHANNELS)
         ("one two three four five six seven eight", "one two three four five six", "space"),
         ("hi\n\none two three four five six seven", "hi\n\none two three four five", "space"),
         ("one two three\n\n## Next\n\nfour five six", "one two three", "paragraph"),
+        ("one two three\n\nDo this:\n\nfour five six", "one two three", "paragraph"),
         ("see " + "u" * 29, "see", "space"),
         ("see " + "u" * 40, "see " + "u" * 26, "hard"),
     ],

@@ -54,6 +54,58 @@ def test_text_stays_text(text):
     assert spans(text, spoilers=True) == []
 
 
+LOOKALIKES = [
+    *["2*3*4 = 24", "a*b + c*d", "(a+b)*(c+d)*2", "width*height*depth", "x**2 + y**2", "2**n - 3**n", "2**-1*4**-1"],
+    *["src/*.py and lib/*.js", "**/*.ts or a/**/*.js", '"~/a" and "~/b"', "(~$5) or (~6)"],
+    *["__init__.py", "if __name__ == '__main__'", "a.__len__ and __getitem__(i)"],
+    *[r"C:\Users\me\.config\_old", r"\\server\share\.git"],
+    *[r"\(a_1 * b^*\) and \( \{x\} \)", r"$a^*b^*$", r"$\{a\}_{i} + [b](c)_{j}$", r"$$\|x\|\,y$$", r"\[a = b\]"],
+]
+
+
+@pytest.mark.parametrize("text", LOOKALIKES)
+def test_products_paths_and_formulas_are_no_markup(text):
+    assert parse(text) == IR(text, [])
+    assert spans(f"**see {text} now** `{text}`") == [("bold", f"see {text} now"), ("code", text)]
+    assert parse(f"```\n{text}\n```").text == text + "\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *["$$\nE = mc^2\n=\n- 3\\,x\n$$", "\\[\n\\frac{a}{b} \\\\\n+ c\n\\]", "-", "[^1]: Source"],
+        *["[Error]: timeout", "[Ann]: hi\n\n[Bob]: hello\n\n[Ann]: bye", "[Ann]: hi\n[Ann]: bye now"],
+        *["Sources:\n\n[1]: https://e.com/a\n[2]: https://e.com/b", "3. a\n7. b\n8. c", "3. a\n2. b\n1. c"],
+    ],
+)
+def test_lines_that_commonmark_would_hide_or_change_are_shown(text):
+    assert parse(text) == IR(text, [])
+
+
+@pytest.mark.parametrize(
+    ("markdown", "text"),
+    [
+        ("**$5** or **$10**, *$3* and **$A**/**$B**", "$5 or $10, $3 and $A/$B"),
+        ("- **A** ($$)\n- **B** ($$)", "• A ($$)\n• B ($$)"),
+        (r"\[1\] \(see above\) C:\\dir", r"[1] (see above) C:\dir"),
+        ("*un*real, re*do*, **Step**1, **2*3**, **/start**, __bold__", "unreal, redo, Step1, 2*3, /start, bold"),
+        ("**Note:**this", "Note:this"),
+        ("[a][1] [b]\n\n[1]: https://e.com\n[B]: ./b.txt", "a b"),
+        ("1. a\n1. b\n   1. c\n   5. d\n1. e", "1. a\n2. b\n  1. c\n  5. d\n3. e"),
+        ("<details>\n<summary>Log</summary>\n```\na\n\nb\n```\nc", "<details>\n<summary>Log</summary>\na\n\nb\nc"),
+        ("<answer>\n**Blue**\n</answer>", "<answer>\nBlue\n\n</answer>"),
+    ],
+)
+def test_markup_beside_its_lookalikes_is_still_read(markdown, text):
+    assert parse(markdown).text.split() == text.split()
+
+
+def test_links_work_when_their_definitions_are_shown():
+    markdown = "See [it][1].\n\n[1]: https://e.com/a?b&amp;amp;c\n[2]: https://e.com/b"
+    assert spans(markdown) == [("link", "it", "https://e.com/a?b&amp;c")]
+    assert parse(markdown).text.endswith("\n[2]: https://e.com/b")
+
+
 @pytest.mark.parametrize(
     ("markdown", "found"),
     [
@@ -103,6 +155,13 @@ def test_table_as_bullets_loses_no_value():
     assert ir.text == "City: 大阪\n• Open: ✅\n\nCity: Rio\n• Open: no\n• Note: map\n\n• Note: 7"
     assert spans(TABLE, tables="bullets") == [("bold", "大阪"), ("bold", "Rio"), ("link", "map", "https://e.com")]
     assert parse("| a | b |\n|-|-|", tables="bullets").text == "a | b"
+
+
+def test_a_break_in_a_cell_starts_a_line():
+    table = "| A | B |\n|-|-|\n| x | one<br>two<br/>2*3*4 |"
+    assert parse(table).text == "| A   | B     |\n| --- | ----- |\n| x   | one   |\n|     | two   |\n|     | 2*3*4 |\n"
+    assert parse(table, tables="bullets").text == "A: x\n• B: one\n  two\n  2*3*4"
+    assert parse("one<br>two").text == "one<br>two"
 
 
 def test_table_is_left_as_written_when_off_or_when_a_row_has_too_many_cells():

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from laneway.markdown import IR, Formatter, Span, parse
+from laneway.reply.style import as_text
 from laneway.testing.dialects import show
 from tests.markdown.support import CHANNELS, DIALECTS, entities, messages, seen
 
@@ -17,6 +18,7 @@ SYNTAX = [
     *[" ", " ", " ", "\n", "\n", "\n\n", "\t", "    ", "\n- ", "\n  - ", "\n1. ", "\n> ", "\n# ", "\n---\n", "- [ ] "],
     *["\n```\n", "\n```py\n", "\n````\n", "&amp;", "<b>", "<@U1>", "<!here>", "@everyone", "notes.md", "\r\n", "\0"],
     *["**bold**", "*it*", "`co de`", "[la bel](https://e.com/?a=1&b) ", "![](https://e.com/i.png) ", "[x](./y)"],
+    *["$", "$$", "\\(", "\\)", "C:\\", "__init__", "\n7. ", "\n\n[x]: y\n", "\n<p>\n"],
     "\n\n| h | i |\n|---|--:|\n| 大阪 | `c` |\n",
 ]
 soup = st.lists(st.sampled_from(WORDS + SYNTAX), max_size=50).map("".join)
@@ -43,7 +45,16 @@ def assert_well_formed(ir):
 @seeded
 @given(soup, st.booleans(), st.sampled_from(["code", "bullets", "off"]))
 def test_spans_are_sorted_and_nested(markdown, spoilers, tables):
-    assert_well_formed(parse(markdown, spoilers=spoilers, tables=tables))
+    ir = parse(markdown, spoilers=spoilers, tables=tables)
+    assert_well_formed(ir)
+    assert not re.search("[\ufdd0-\ufdef]", ir.text + "".join(span.value for span in ir.spans))
+
+
+@seeded
+@given(soup)
+def test_escaped_text_is_shown_as_it_is(text):
+    line = " ".join(["So", *text.replace("\0", "").split()])
+    assert parse(as_text(line), spoilers=True).text == line
 
 
 @seeded

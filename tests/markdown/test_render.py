@@ -41,6 +41,7 @@ FENCE = "```py\nif a < b:\n    go()\n```\nafter"
             "https://e.com/a_b_ me (mailto:a@e.com) <@123>",
         ),
         ("discord", "\\# a\n\\- b \\*c\\* ||d||", "\\# a\n\\- b \\*c\\* \\|\\|d\\|\\|"),
+        ("discord", "3. a\n7. b\n8. c", "3. a\n7\\. b\n8. c"),
         ("discord", "``a`b``", "`` a`b ``"),
         ("signal", "> a\n> b", "> a\n> b"),
     ],

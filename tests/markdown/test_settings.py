@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from laneway.config.channel import ChannelSettings, Markdown, Streaming
-from laneway.errors import ConfigError
+from laneway.errors import ConfigError, LanewayError
 from laneway.formatting import formatter_for
 from laneway.markdown import IR, Span, plain_text
 from laneway.outgoing import Rendered
@@ -47,6 +47,15 @@ def test_what_a_replaced_renderer_adds_is_counted():
     plugins = Plugins.load()
     plugins.register_channel_renderer("telegram", lambda ir: Rendered(plain_text(ir).upper() + " /bot"))
     assert texts(plugins, "telegram", "one **two** three", limit=13) == ["ONE TWO /bot", "THREE /bot"]
+
+
+def test_a_renderer_may_return_a_string_and_nothing_else():
+    plugins = Plugins.load()
+    plugins.register_channel_renderer("slack", plain_text)
+    plugins.register_channel_renderer("signal", lambda ir: None)
+    assert texts(plugins, "slack", "**a** b") == ["a b"]
+    with pytest.raises(LanewayError, match="returned a NoneType"):
+        texts(plugins, "signal", "a")
 
 
 def test_measures():

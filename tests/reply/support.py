@@ -87,7 +87,7 @@ class Chat:
             else:
                 self.messages[str(next(self._ids))] = Rendered(f"file:{part.name}")
 
-    async def post(self, parts, text, previews):
+    async def post(self, parts, text):
         self.apply(parts)
         self.covered += text
 

@@ -156,6 +156,15 @@ async def test_a_link_that_is_defined_in_an_earlier_block_keeps_its_target(chat)
     assert "[plan]" not in last
 
 
+@pytest.mark.parametrize("size", [1, 7, 1000])
+async def test_no_definition_is_lost_in_whichever_block_it_stands(chat, size):
+    parts = ["[a]: https://e.com/a", "See [one][b] and [two][c].", "[b]: https://e.com/b", "Then `[a]` [three][b]."]
+    await chat.run(block_style(5, 50), *split("\n\n".join([*parts, "[c]: https://e.com/c"]), [size]))
+    shown = " ".join(chat.texts)
+    assert all(word in shown for word in ("one", "two", "three (https://e.com/b)", "e.com/c"))
+    assert shown.count("https://e.com/a") == 1
+
+
 @pytest.mark.parametrize(
     ("delay", "low", "high"),
     [({}, 0, 0), ({"mode": "natural", "minMs": 1}, 800, 2500), ({"mode": "custom", "minMs": 5, "maxMs": 9}, 5, 9)],
@@ -179,6 +188,7 @@ INLINE = [
         "**over\ntwo lines**",
         "[aside]",
     ),
+    *("2*3*4", "x**2 + y**2", r"\(a_1 * b_1, c. Then d\)", "$a^*b^* + c$", r"C:\me\.x\_y", "__init__.py", "[^1]"),
 ]
 line = st.lists(st.sampled_from(INLINE), min_size=1, max_size=8).map(lambda words: "So " + " ".join(words))
 code = st.lists(st.sampled_from(["x = *y*", "    indented", "", "``", "# note"]), min_size=1, max_size=9).map("\n".join)
@@ -193,6 +203,8 @@ block = st.one_of(
     code.map("```py\nfirst\n{}\n```".format),
     code.map("````\n```\n{}\n````".format),
     st.just("Then:\n1. run\n   ```sh\n   one two\n   three four\n   ```\n2. done"),
+    st.sampled_from(["$$\nE = m\n=\n- 3\\,x\n$$", "<div>\n*a* b. Then c\nd\n</div>", "[^1]: Source", "[Error]: late"]),
+    st.just("Then:\n\n3. a\n7. b\n8. c"),
     st.just("| a b | c |\n|---|---|\n| one two | three |\n| four | five six |"),
 )
 

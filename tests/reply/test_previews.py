@@ -148,6 +148,9 @@ async def test_an_update_reads_a_few_messages_however_long_the_reply(chat, unit)
         ("2 * 3, a_b, [x] and a < b", "2 * 3, a_b, [x] and a < b"),
         ("a *b\n\nc", "a *b\n\nc"),
         ("42", "42"),
+        ("a \\(b_1 *", "a"),
+        ("a\n\n$$\nb\n=\n", "a"),
+        ("2*3 is $6 or ~7", "2*3 is $6 or ~7"),
     ],
 )
 def test_half_open_markup_is_closed_or_left_out(text, shown):

@@ -5,24 +5,27 @@ come first, because a call for each event would cost more than the work.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain
 from typing import Any
 
-from laneway.markdown.ir import IR, Kind, Span
-from laneway.markdown.tables import Tables, as_bullets, as_code
+from laneway.markdown.ir import IR, LINK_SCHEMES, Kind, Span
+from laneway.markdown.tables import Cell, Tables, as_bullets, as_code
 
-LINK_SCHEMES = r"(?:https?://|mailto:|tel:)"
+Restore = Callable[[str], str] | None
+"""Undoes in the events' text what was done to the source."""
 
 _STYLES: dict[str, Kind] = {"Strong": "bold", "Emphasis": "italic", "Strikethrough": "strikethrough"}
+_INLINE = frozenset({*_STYLES, "Link", "Image"})
 _is_target = re.compile(LINK_SCHEMES + r"[^\0-\x20/][^\0-\x1f]*", re.IGNORECASE).fullmatch
 _language = re.compile(r"[A-Za-z0-9_+#.-]{1,64}(?![A-Za-z0-9_+#.-])").match
-_END_OF_CELL = {"End": "TableCell"}
+_is_line_break = re.compile(r"<br ?/?>", re.IGNORECASE).fullmatch
 _MAX_INDENT = 8
 """Deeper lists are indented no further, which keeps the text linear in the source."""
 
 
-def build(events: Iterator[Any], tables: Tables) -> IR:
-    """The IR of a document, or of one table cell."""
+def build(events: Iterator[Any], tables: Tables, restore: Restore, in_cell: bool = False) -> IR:
+    """The IR of a document, or of the rest of a table's cell."""
     parts: list[str] = []
     size = 0
     spans: list[Span] = []  # each is added when it opens, so they need no sorting
@@ -38,7 +41,7 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
 
     for event in events:
         if "Text" in event:
-            text = event["Text"]
+            text = restore(event["Text"]) if restore else event["Text"]
 
         elif "Start" in event:
             tag = event["Start"]
@@ -58,7 +61,7 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
                 if tag.__class__ is str and tag != "HtmlBlock":
                     span = Span(size, size, _STYLES[tag])
                 elif "Link" in tag or "Image" in tag:
-                    span, text = _link(tag, size, events)
+                    span, text = _link(tag, size, events, restore)
                     if text:
                         parts.append(text)
                         size += len(text)
@@ -76,7 +79,7 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
                         numbers.append(tag["List"])
                         indent = "  " * min(len(numbers), _MAX_INDENT)
                     elif "Table" in tag:
-                        table = _table(events, tag["Table"], tables)
+                        table = _table(events, tag["Table"], tables, restore)
                         spans += [Span(s.start + size, s.end + size, s.kind, s.value) for s in table.spans]
                         parts += table.text, "\n" if tables == "code" else "\n\n"
                         size += len(table.text) + len(parts[-1])
@@ -93,10 +96,24 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
 
         elif "End" in event:
             tag = event["End"]
+            if tag.__class__ is str and tag in _INLINE:
+                if span := opened.pop():
+                    active.remove(span.kind)
+                    if span.value:
+                        in_link = False
+                        if span.start == size:  # without a label it shows its target
+                            parts.append(span.value)
+                            size += len(span.value)
+                    span.end = size
+                    if span.start == size:
+                        spans.pop()
+                continue
             if tag == "Paragraph":
                 wanted = 2
             elif tag == "Item":
                 wanted = 1
+            elif tag == "TableCell":
+                break
             elif tag == "HtmlBlock":
                 wanted = 2
                 if parts[-1].endswith("\n"):
@@ -108,11 +125,6 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
             else:
                 if span := opened.pop():
                     active.remove(span.kind)
-                    if tag == "Link" or tag == "Image":
-                        in_link = False
-                        if span.start == size:  # without a label it shows its target
-                            parts.append(span.value)
-                            size += len(span.value)
                     span.end = size
                     if tag == "CodeBlock" and span.start < size:
                         if not parts[-1].endswith("\n"):
@@ -123,8 +135,6 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
                         span.end = max(size - ended, 0 if spans[-1] is span else spans[-1].end)
                     if span.start >= span.end:
                         spans.pop()
-                if tag.__class__ is str and tag != "CodeBlock":
-                    continue
                 wanted = 1 if numbers else 2
             if size != fresh:
                 ended = 0
@@ -134,7 +144,7 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
             fresh, ended, bullet = size + len(text), wanted, False
 
         elif "Code" in event:
-            text = event["Code"]
+            text = restore(event["Code"]) if restore else event["Code"]
             if not in_link:  # Telegram would drop one of the two
                 spans.append(Span(size, size + len(text), "code"))
         elif event == "Rule":
@@ -145,8 +155,15 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
         elif "TaskListMarker" in event:
             text = "☑ " if event["TaskListMarker"] else "☐ "
             fresh = size + 2
+        elif "Number" in event:
+            numbers[-1] = event["Number"]
+            continue
         else:
             (text,) = event.values()  # HTML is shown as it was written
+            if in_cell and not in_link and _is_line_break(text):  # a cell has no other way to say that
+                text = "\n"
+            elif restore:
+                text = restore(text)
         parts.append(text)
         size += len(text)
 
@@ -154,10 +171,12 @@ def build(events: Iterator[Any], tables: Tables) -> IR:
     return IR("".join(parts)[:end], spans)
 
 
-def _link(tag: dict[str, Any], at: int, events: Iterator[Any]) -> tuple[Span | None, str]:
+def _link(tag: dict[str, Any], at: int, events: Iterator[Any], restore: Restore) -> tuple[Span | None, str]:
     """The span, if the target is one that may be linked. Or the text of something that only looks like an autolink."""
     link = tag.get("Link") or tag["Image"]
     target = "mailto:" + link["dest_url"] if link["link_type"] == "Email" else link["dest_url"]
+    if restore:
+        target = restore(target)
     allowed = _is_target(target)
     if link["link_type"] == "Autolink" and ("|" in target or not allowed):
         while "End" not in next(events):
@@ -175,14 +194,15 @@ def _block(tag: Any, at: int) -> Span | None:
     return Span(at, at, "blockquote") if "BlockQuote" in tag else None
 
 
-def _table(events: Iterator[Any], alignments: tuple[str, ...], tables: Tables) -> IR:
-    rows = []
+def _table(events: Iterator[Any], alignments: tuple[str, ...], tables: Tables, restore: Restore) -> IR:
+    cells: list[Cell] = []
     while "Start" in next(events):
-        cells = []
         while "Start" in next(events):
-            cell = []
-            while (event := next(events)) != _END_OF_CELL:
-                cell.append(event)
-            cells.append(IR(cell[0]["Text"]) if len(cell) == 1 and "Text" in cell[0] else build(iter(cell), tables))
-        rows.append(cells)
-    return as_code(rows, alignments) if tables == "code" else as_bullets(rows)
+            first = next(events)
+            if "Text" not in first:
+                cells.append(build(chain((first,), events), tables, restore, True))
+            elif "End" in (second := next(events)):
+                cells.append(restore(first["Text"]) if restore else first["Text"])
+            else:
+                cells.append(build(chain((first, second), events), tables, restore, True))
+    return as_code(cells, alignments) if tables == "code" else as_bullets(cells, len(alignments))

@@ -133,8 +133,8 @@ class Chunker:
         span = self._around(end)
         if span is None or span.start == end:
             line = text.rfind("\n", start, end) + 1
-            is_heading = cut == "paragraph" and line >= floor and self._is_bold(line, end)
-            return line if is_heading else end, cut  # a heading goes with what follows it
+            leads_in = cut == "paragraph" and line >= floor and (text[end - 1] in ":：" or self._is_bold(line, end))
+            return line if leads_in else end, cut  # a heading, or a line with a colon, goes with what follows it
         if span.kind == "code_block" and end < stop and text[end].isspace():
             end += 1
         early = span.start >= floor or (span.kind == "mention" and span.start > self._ink)

@@ -9,13 +9,14 @@ from laneway.markdown.plain import render_plain
 from laneway.markdown.tables import Tables
 from laneway.outgoing import Rendered
 
-Renderer = Callable[[IR], Rendered]
+Renderer = Callable[[IR], Rendered | str]
+"""What a plugin may put in the place of `Dialect.render`."""
 Transform = Callable[[IR], IR]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dialect:
-    render: Renderer = render_plain
+    render: Callable[[IR], Rendered] = render_plain
     """Writes one chunk. It is also called for chunks that turn out too long, so it must have no side effects."""
     limit: int
     """The default of `textChunkLimit`."""

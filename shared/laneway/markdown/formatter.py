@@ -1,6 +1,6 @@
 """Turns a reply into the messages of one account: parse, transform, chunk, render."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal
 
 from laneway.codec import mend
@@ -39,18 +39,18 @@ class Formatter:
         self._paragraphs = chunk_mode == "newline"
         self._transforms = transforms
 
-    def format(self, markdown: str) -> list[Rendered]:
-        """The messages, in order. There are none only if the text is blank."""
-        ir = self.parse(markdown)
+    def format(self, markdown: str, targets: Mapping[str, str] | None = None) -> list[Rendered]:
+        """The messages, in order. There are none only if the text is blank. `targets` are those of `parse`."""
+        ir = self.parse(markdown, targets)
         return self._chunk(self.dialect.prepare(ir) if self.dialect.prepare else ir)
 
     def format_plain(self, text: str) -> list[Rendered]:
         """The same for text that is not Markdown, and is shown as it is."""
         return self._chunk(IR(clean(mend(text)).strip("\n").rstrip()))
 
-    def parse(self, markdown: str) -> IR:
+    def parse(self, markdown: str, targets: Mapping[str, str] | None = None) -> IR:
         """The IR with this account's settings, after the plugins' transforms."""
-        ir = parse(markdown, spoilers=self.dialect.spoilers, tables=self.tables)
+        ir = parse(markdown, spoilers=self.dialect.spoilers, tables=self.tables, targets=targets)
         for transform in self._transforms:
             ir = transform(ir)
             ir = IR(ir.text.replace("\0", "\ufffd")).with_spans(ir.spans)

@@ -13,6 +13,8 @@ Kind = Literal[
     "bold", "italic", "strikethrough", "spoiler", "blockquote", "code", "code_block", "link", "media", "mention"
 ]
 LINKS = frozenset({"link", "media"})
+LINK_SCHEMES = r"(?:https?://|mailto:|tel:)"
+"""A pattern for the start of the only targets that become links."""
 CODE = frozenset({"code", "code_block"})
 
 BLANK = " \n\t\r\v\f\x1c\x1d\x1e\x1f\x85\xa0\u1680\u2028\u2029\u202f\u205f\u2060\u2800\u3000\ufeff" + "".join(

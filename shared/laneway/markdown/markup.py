@@ -26,16 +26,20 @@ def weave(text: str, tags: Iterable[Tag], escape: Callable[[str], str]) -> str:
     at, stop, closing = 0, len(text) + 1, ""  # where the innermost open tag ends, and with what
     for start, end, before, after in (*tags, (len(text), 0, "", None)):
         while stop <= start:
-            parts += text[at:stop], closing
+            parts.append(text[at:stop])
+            parts.append(closing)
             at = stop
             stop, closing = outer.pop()
-        parts += text[at:start], before
+        parts.append(text[at:start])
+        parts.append(before)
         if after is None:
             at = end
         else:
             outer.append((stop, closing))
             at, stop, closing = start, end, after
-    parts[::2] = escape(SEAM.join(parts[::2])).split(SEAM)
+    joined = SEAM.join(parts[::2])
+    if (escaped := escape(joined)) != joined:
+        parts[::2] = escaped.split(SEAM)
     return "".join(parts)
 
 

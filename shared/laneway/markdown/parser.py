@@ -1,31 +1,30 @@
 """Markdown to IR: CommonMark with GFM's tables, strikethrough and task lists, and what chat adds to it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 from pyromark import Markdown, Options
 
 from laneway.codec import mend
-from laneway.markdown.builder import LINK_SCHEMES, build
-from laneway.markdown.ir import BLANK, CODE, IR, LINKS, Span
+from laneway.markdown.builder import build
+from laneway.markdown.ir import BLANK, CODE, IR, LINK_SCHEMES, LINKS, Span
+from laneway.markdown.literals import glue, mask, unglue, unmask
+from laneway.markdown.references import keep_definitions, with_targets
 from laneway.markdown.tables import Tables
 
 _OPTIONS = Options.ENABLE_STRIKETHROUGH | Options.ENABLE_TASKLISTS
 _WITH_TABLES, _WITHOUT_TABLES = Markdown(options=_OPTIONS | Options.ENABLE_TABLES), Markdown(options=_OPTIONS)
 
-_GLUE = "\ufdd0"
-"""A noncharacter, which the parser takes for a letter. Beside a delimiter it changes what that can open or close."""
-
-_URL = re.compile(r"://[^\s<>]+")
-_BEFORE_UNDERSCORES = re.compile(r"(?<=[/=.-])(?=_++[^\W_])")
-_CJK = "[\u1100-\u11ff\u2e80-\ua4cf\uac00-\ud7af\uf900-\ufaff\ufe30-\ufe4f\uff00-\uffef\U00020000-\U0003ffff]"
-_CJK_DELIMITERS = re.compile(rf"[*~](?:(?<={_CJK}.)|(?<=[^*~_\\].)(?=[*~]*+{_CJK}))(?:(?<=\*)\**+|(?<=~)~)(?=[^\s*~_])")
+_NOTHING = BLANK + "•"
 _TOKEN = re.compile(
     r"<(?:(?:@!?|#)(?P<id>[A-Z0-9]{1,32})(?:\|[^<>\n]{0,80})?"
     rf"|(?P<target>{LINK_SCHEMES}[^\s<>|]+)\|(?P<label>[^<>\n]+))>"
 )
 _SPOILER_MARK = re.compile(r"\|\||\n\n")
+_NUMBERED_LINE = re.compile(r"\n[ >]*+([0-9]{1,9})[.)] ")
+_ITEM_NUMBER = re.compile(rb"[ \t>]*+([0-9]+)")
 _DELIMITER_ROW = re.compile(r"-:?[ \t]*\||\|[ \t]*:?-")
 
 
@@ -36,29 +35,33 @@ def clean(text: str) -> str:
     return text.replace("\0", "\ufffd").removeprefix("\ufeff")
 
 
-def parse(markdown: str, *, spoilers: bool = False, tables: Tables = "code") -> IR:
+def parse(
+    markdown: str, *, spoilers: bool = False, tables: Tables = "code", targets: Mapping[str, str] | None = None
+) -> IR:
+    """`targets` are the `link_targets` of text that came before this."""
     try:
-        return _parse(clean(markdown), spoilers, tables)
+        return _parse(clean(markdown), spoilers, tables, targets)
     except UnicodeEncodeError:
-        return _parse(clean(mend(markdown)), spoilers, tables)
+        return _parse(clean(mend(markdown)), spoilers, tables, targets)
 
 
-def _parse(markdown: str, spoilers: bool, tables: Tables) -> IR:
-    source = markdown
+def _parse(markdown: str, spoilers: bool, tables: Tables, targets: Mapping[str, str] | None) -> IR:
+    source = mask(markdown)
+    if "]:" in source:
+        source = keep_definitions(source)
+    if targets:
+        source = with_targets(source, targets)
+    masked, source = source, glue(source)
     has_table = tables != "off" and "|" in source and _DELIMITER_ROW.search(source) is not None
     parser = _WITH_TABLES if has_table and not _drops_cells(source) else _WITHOUT_TABLES
-    if "/_" in source:  # `https://example.com/__init__.py` holds no emphasis
-        source = _URL.sub(lambda url: _BEFORE_UNDERSCORES.sub(_GLUE, url[0]), source)
-    if not source.isascii():
-        source = _CJK_DELIMITERS.sub(_glue_cjk, source)
-    events = parser.events(source)
-    ir = build(map(_unglue, events) if len(source) > len(markdown) else events, tables)
+    events = _with_numbers(parser, source) if _skips_numbers(source) else parser.events(source)
+    ir = build(events, tables, unmask if masked != markdown else unglue if source != masked else None)
     if "<" in ir.text and _TOKEN.search(ir.text):
         ir = _read_tokens(ir)
     if spoilers and "||" in ir.text and "||" in source:  # `\|\|` alone is no spoiler
         ir = _read_spoilers(ir)
-    # A reply such as `##` means nothing as Markdown, but it must not vanish.
-    return ir if ir.text.strip(BLANK) else IR(markdown.strip(BLANK))
+    # A reply such as `##` or `-` means nothing as Markdown, but it must not vanish.
+    return ir if ir.text.strip(_NOTHING) else IR(markdown.strip(BLANK), [])
 
 
 def _drops_cells(source: str) -> bool:
@@ -67,13 +70,15 @@ def _drops_cells(source: str) -> bool:
     for line in source.split("\n"):
         if "|" not in line:
             width = width if line.strip(" >") else 0
+        elif width and line[0] == line[-1] == "|" and line.count("|") <= width + 1:
             continue
-        row = line.strip(" >").removeprefix("|").removesuffix("|")
-        cells = row.count("|") - row.count("\\|") + 1
-        if not width and "-" in row and not row.strip("|-: \t"):
-            width = cells
-        elif cells > width > 0:
-            break
+        else:
+            row = line.strip(" >").removeprefix("|").removesuffix("|")
+            cells = row.count("|") - row.count("\\|") + 1
+            if not width and "-" in row and not row.strip("|-: \t"):
+                width = cells
+            elif cells > width > 0:
+                break
     else:
         return False
     # That was a guess from the look of the lines, which may be code. The parser knows.
@@ -87,19 +92,27 @@ def _drops_cells(source: str) -> bool:
     return False
 
 
-def _glue_cjk(run: re.Match[str]) -> str:
-    """CommonMark wants a space beside `**` that touches punctuation, but Chinese and Japanese have no spaces."""
-    before, after = run.string[run.start() - 1], run.string[run.end()]
-    if before.isalnum() == after.isalnum() or before.isspace():
-        return run[0]
-    return run[0] + _GLUE if before.isalnum() else _GLUE + run[0]
+def _skips_numbers(source: str) -> bool:
+    """A guess at whether a list does not simply count on: the answers to questions 3 and 7, years, a countdown."""
+    numbers = _NUMBERED_LINE.findall("\n" + source)
+    return len(numbers) > 1 and any(int(after) - int(before) not in (0, 1) for before, after in pairwise(numbers))
 
 
-def _unglue(event: Any) -> Any:
-    if event.__class__ is dict:
-        for key, value in event.items():
-            event[key] = value.replace(_GLUE, "") if value.__class__ is str else _unglue(value)
-    return event
+def _with_numbers(parser: Markdown, source: str) -> Iterator[Any]:
+    """Adds the number that was written before each item, unless it repeats the last. The parser gives the first."""
+    data = source.encode()
+    last: list[bytes] = []  # for each open list
+    events: Iterator[Any] = parser.events_with_range(source)
+    for event, place in events:
+        if event == {"Start": "Item"}:
+            if (number := _ITEM_NUMBER.match(data, place["start"])) and number[1] != last[-1]:
+                last[-1] = number[1]
+                yield {"Number": int(number[1])}
+        elif "Start" in event and "List" in event["Start"]:
+            last.append(b"")
+        elif "End" in event and "List" in event["End"]:
+            last.pop()
+        yield event
 
 
 def _read_tokens(ir: IR) -> IR:

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from laneway.markdown.ir import CODE, IR, LINKS, Edit, Span, splice
+from laneway.markdown.ir import CODE, IR, LINK_SCHEMES, LINKS, Edit, Span, splice
 from laneway.outgoing import Rendered
 
-_PREFIX = re.compile(r"(?:https?://|mailto:|tel:)?(?:www\.)?", re.IGNORECASE)
+_PREFIX = re.compile(rf"{LINK_SCHEMES}?(?:www\.)?", re.IGNORECASE)
 
 
 def _address(url: str) -> str:

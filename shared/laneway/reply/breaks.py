@@ -9,6 +9,7 @@ import re
 from typing import NamedTuple
 
 from laneway.markdown.breaks import grapheme_start
+from laneway.markdown.literals import BEGUN_FORMULA, mask
 from laneway.reply.fences import CONTAINER, OPENER
 
 PARAGRAPH, LINE, SENTENCE, CODE_LINE, SPACE, HARD = range(6)
@@ -24,6 +25,8 @@ _TICKS = re.compile(r"`+")
 _SENTENCE = re.compile(r"(?<=[^\W\d]|[)*\"”])[.!?…][\"”')]? +(?=[^\W\d_]|\*\*\w)|[。！？]+[」』”）]?(?=[^\W\d_])")
 _SPACE = re.compile(r"(?<=[^\s\\]) +(?=[^\W\d_]|(?:\*\*|`)\w)|[，、；](?=[^\W\d_])")
 _HARD = re.compile(r"(?<![!-/:-@\[-`{-~])(?!\d{1,9}[.)])[^\s!-/:-@\[-`{-~]")  # no ASCII punctuation on either side
+_STAYS_WHOLE = re.compile(r"://|[&\\_*]")  # an address, an entity, a path, or what `mask` judges by the whole word
+_HTML_BLOCK = re.compile(r" {0,3}(?:<!--|</?[A-Za-z][\w-]*+(?:[ >].*)?(?<=>)\s*\Z)")
 _DEFINITION = re.compile(r" {0,3}\[[^\]]{1,200}\]:")
 
 
@@ -49,25 +52,36 @@ class Survey:
         """Inline markers of the last paragraph that are not closed yet, with their positions."""
         self.fence = ""
         """The line that would close the fence in which the text ends."""
-        self.definitions: list[int] = []
-        """Where the lines that define a reference link start."""
         self._spaces, self._hard_at = spaces, hard_at
         self._opener = self._marker = self._previous = ""
         self._number: str | None = None
-        self._in_list = self._has_code = False
+        self._in_list = self._in_html = self._has_code = False
         start = 0
-        for line in text.split("\n"):
+        for line in mask(text).split("\n"):
             whole = start + len(line) < len(text)
             if self.fence:
                 self._code_line(line, start, whole)
+            elif line.strip() and self._in_html:
+                self._previous = line
             elif line.strip():
                 self._text_line(line, start, whole)
             elif whole:
                 self.open.clear()
-                self._previous = ""
+                self._previous, self._in_html = "", False
             elif not (line or self._previous or self._in_list):
                 self.breaks.append(Break(start, PARAGRAPH))
             start += len(line) + 1
+        if "$" in text or "\\" in text:
+            self._keep_formulas_whole()
+
+    def _keep_formulas_whole(self) -> None:
+        inside: set[int] = set()
+        for found in BEGUN_FORMULA.finditer(self.text):
+            inside.update(range(found.start() + 1, found.end()))
+            # A lone `$` is far more often a price.
+            if found.lastindex and found[0][:2] in ("$$", "\\(", "\\[") and not self.fence:
+                self.open = [*(mark for mark in self.open if mark[0] < found.start()), (found.start(), found[0][:2])]
+        self.breaks = [place for place in self.breaks if place.kind == CODE_LINE or place.at not in inside]
 
     def _code_line(self, line: str, start: int, whole: bool) -> None:
         bare = line.lstrip(" \t>").rstrip()
@@ -105,11 +119,13 @@ class Survey:
         if opener:
             self._marker = opener[1] or opener[2]
             self.fence = re.sub(r"[^>\t]", " ", margin[0]) + self._marker
-            self._opener = line + "\n" if margin[0] in ("", " ", "  ", "   ") and len(line) < 100 else ""
+            reopens = margin[0] in ("", " ", "  ", "   ") and len(line) < 100
+            self._opener = self.text[start : start + len(line)] + "\n" if reopens else ""
             self._has_code = False
         elif not previous and _DEFINITION.match(line):
-            self.definitions.append(start + line.index("["))
             self._previous = ""
+        elif _HTML_BLOCK.match(line):
+            self._in_html = True
         else:
             # The rest of an indented, quoted or table line would lose its place.
             cuttable = not (heading or item or lazy or line[0] in " \t>" or "|" in line or "|" in previous)
@@ -171,10 +187,8 @@ class Survey:
             at = grapheme_start(line, begin, self._hard_at - start)
             if line[at] == " ":
                 at = max(line.rfind(" ", begin, at) + 1, begin)
-            word = line[line.rfind(" ", 0, at) + 1 : at]
-            if (
-                at > begin and _HARD.match(line, at) and not ("://" in word or "&" in word)
-            ):  # an address or an entity stays whole
+            word = self.text[start + line.rfind(" ", 0, at) + 1 : start + at]
+            if at > begin and _HARD.match(self.text, start + at) and not _STAYS_WHOLE.search(word):
                 self.breaks.append(Break(start + at, HARD))
 
     def settled(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
+from laneway.markdown.references import link_targets
 from laneway.outgoing import Delete, Part, Rendered, Text, Upload
 from laneway.reply.breaks import Survey
 from laneway.reply.filter import CURRENT, Filter
@@ -13,8 +14,6 @@ from laneway.reply.previews import Slot
 from laneway.reply.style import ReplyStyle, as_text
 
 _OWN_LINE = re.compile(r"[\s>|]|#{1,6}\s|[-*+]\s|\d{1,9}[.)]\s|```|~~~|[-*_]{3,}\s|[^\n]{0,400}\|")
-_DEFINITION = re.compile(r"\[([^\]\n]{1,200})\]:[ \t]*\n?[ \t]*(\S{1,2000})")
-_LABEL = re.compile(r"\[([^\[\]]{1,200})\]")
 
 
 def reasoning_markdown(style: ReplyStyle, thoughts: str) -> str:
@@ -64,16 +63,16 @@ class Composer:
         formatter, blocks = self._style.formatter, self._style.blocks
         if formatter is None or not markdown:
             return []
-        if self._targets or "]:" in markdown:
-            markdown = self._link_up(markdown)
         dressed = self.dress(markdown)
         if footer:
             dressed = f"{dressed}\n{Survey(markdown).fence}\n\n{footer}"
         if dressed is not markdown and not (markdown[0].isalnum() or formatter.format(markdown)):
             return []
-        messages = formatter.format(dressed)
+        messages = formatter.format(dressed, self._targets)
         if blocks and any(len(one.plain or one.text) > max(blocks.most, blocks.chunk.max_chars) for one in messages):
-            messages = blocks.formatter.format(dressed)
+            messages = blocks.formatter.format(dressed, self._targets)
+        for label, target in link_targets(markdown).items():
+            self._targets.setdefault(label, target)
         self._has_text = self._has_text or bool(messages)
         return messages
 
@@ -98,26 +97,8 @@ class Composer:
         slots.clear()
         return parts
 
-    def _link_up(self, markdown: str) -> str:
-        """A reference link and its definition may be in different blocks, and the target must not be lost."""
-        survey = Survey(markdown)
-        used = {_label(found) for found in _LABEL.finditer(markdown)} & self._targets.keys()
-        for start in survey.definitions:
-            if found := _DEFINITION.match(markdown, start):
-                self._targets.setdefault(_label(found), found[2])
-        if self._has_text:  # the links that use these may have gone out already, so they are shown
-            starts = survey.definitions
-            markdown = "\\".join(markdown[start:end] for start, end in zip([0, *starts], [*starts, None], strict=True))
-        if not used:
-            return markdown
-        return "\n".join([markdown, survey.fence, "", *[f"[{label}]: {self._targets[label]}" for label in used]])
-
     def _next(self) -> tuple[str, int]:
         blocks = self._style.blocks
         placing = self.quote(), random.randint(*blocks.delay_ms) if blocks and self.begun else 0
         self.begun, self._tag_used = True, self._tags.quote
         return placing
-
-
-def _label(found: re.Match[str]) -> str:
-    return " ".join(found[1].split()).casefold()

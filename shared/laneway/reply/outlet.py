@@ -10,11 +10,8 @@ class Outlet(Protocol):
 
     can_edit: bool
 
-    async def post(self, parts: list[Part], text: str, previews: list[str]) -> None:
-        """Stores parts in the outbox, with the stretch of `Reply.text` that they cover.
-
-        `previews` are the ids that still stand and that these parts do not use up.
-        """
+    async def post(self, parts: list[Part], text: str) -> None:
+        """Stores parts in the outbox, with the stretch of `Reply.text` that they cover. They use up every preview."""
 
     async def preview(self, message_id: str, message: Rendered, reply_to: str) -> str | None:
         """Edits a preview, or creates one if `message_id` is empty, and returns its id. Raises `MessageGone`.

@@ -21,7 +21,7 @@ from laneway.reply.previews import Previews
 from laneway.reply.rerun import Rerun
 from laneway.reply.style import ReplyStyle
 
-_ABANDON_WAIT_S = 2.0
+_ABANDON_WAIT_S = 12.0  # past the timeout of a preview's request: only its answer gives the id that takes it back
 
 
 class ReplyTooLong(LanewayError):
@@ -109,8 +109,8 @@ class Reply:
         self._reasoning = "off" if heartbeat else "on" if reasoning == "stream" and not self._draft else reasoning
         self._thoughts: list[str] = []
         self._half_pair = ""
-        self._eager = bool(self._blocks or self._draft)
-        """False while nobody needs the deltas one by one, which are then filtered in one go."""
+        self._preview_due = False
+        """`_view` will be called, and read all the deltas until then in one go."""
         if delivered < len(said):
             self._add_text(said[delivered:])
 
@@ -128,8 +128,10 @@ class Reply:
                 self._unread.append(event[:room])
                 raise self._too_long()
             self._unread.append(event)
-            if self._eager or self.on_text or self.on_reasoning:
+            if self._blocks or self.on_text or self.on_reasoning:
                 self._read()
+            elif self._draft and not self._preview_due:
+                self._preview()
         elif isinstance(event, TextEnd):
             self._read(final=True)
             if self._blocks:
@@ -212,7 +214,7 @@ class Reply:
             self._stretch.append(text)
         if self._blocks:
             self._blocks.add(text)
-        elif self._draft:
+        elif self._draft and self._streams:
             self._draft.add(text)
             self._preview()
 
@@ -245,7 +247,7 @@ class Reply:
         piece = self._take(self._blocks.flush() if self._blocks else None)
         if self._draft:
             self._previews.pause()
-            self._draft, self._eager = Draft(self._style, self._composer), True
+            self._draft, self._preview_due = Draft(self._style, self._composer), False
         if piece.source or upload:
             self._add_batch(piece, upload)
 
@@ -282,7 +284,7 @@ class Reply:
                 batch = self._batches.popleft()
                 standing = self._previews.slots.copy()
                 try:
-                    await self._outlet.post(self._compose(batch), batch.piece.source, [])
+                    await self._outlet.post(self._compose(batch), batch.piece.source)
                 except BaseException:
                     self._previews.slots[:] = standing
                     raise
@@ -291,18 +293,18 @@ class Reply:
             self._failure = error
         finally:
             self._poster = None
-        if self._stretch:
+        if self._stretch or self._unread:
             self._preview()
 
     def _preview(self) -> None:
         if self._draft and self._streams and not (self._poster or self._failure):
-            self._eager = False  # `_view` will read what comes until then
+            self._preview_due = True
             self._previews.show(self._view, self._style.preview_gap_s)
 
     def _view(self, first: int) -> tuple[list[Rendered], bool, str]:
         assert self._draft
         self._read()
-        self._eager = True
+        self._preview_due = False
         messages, full = self._draft.view(first)
         return messages, full, self._composer.quote(len(self._previews.slots))
 

@@ -13,7 +13,7 @@ from laneway.formatting import formatter_for
 from laneway.markdown import Formatter
 
 _VARIABLE = re.compile(r"\{(model|modelFull|provider|thinkingLevel)\}")
-_MARKUP = re.compile(r"[\\`*_~\[\]<|]")
+_MARKUP = re.compile(r"[\\`*_~\[<|&$]")  # not `]`, which would close a formula that `\[` opens
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from laneway.config.agents import AgentEntry, TypingMode
 from laneway.config.settings import Settings
 from laneway.envelope import TurnKind
-from laneway.log import describe, get_logger
+from laneway.log import get_logger
 
 log = get_logger()
 
@@ -94,7 +94,7 @@ class Typist:
         try:
             await self._show()
         except Exception as error:
-            log.debug("typing failed", error=describe(error))
+            log.debug("typing failed", error=error)
         if not self._stopped():
             self._timer = loop.call_later(self._called_at + self._interval_s - loop.time(), self._renew)
 

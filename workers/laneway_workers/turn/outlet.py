@@ -29,8 +29,8 @@ class TurnOutlet:
         self._runtime, self._lease, self._journal, self._line, self._message = runtime, lease, journal, line, message
         self.can_edit = line is not None and line.edits is not None
 
-    async def post(self, parts: list[Part], text: str, previews: list[str]) -> None:
-        await self._journal.post(parts, text, previews)
+    async def post(self, parts: list[Part], text: str) -> None:
+        await self._journal.post(parts, text, [])
 
     async def preview(self, message_id: str, message: Rendered, reply_to: str) -> str | None:
         line, journal = self._line, self._journal
@@ -59,6 +59,7 @@ class TurnOutlet:
         allowed = not asks or (await self._has_spare(line, preview=False) and not self.ended)
         if allowed and self._runtime.leases.is_safe(self._lease) and (call := line.typing.typing(self._message, True)):
             await self._type(line, call)
+            log.debug("typing shown", session=self._lease.subject)
 
     async def clear_typing(self) -> None:
         line = self._line
@@ -92,10 +93,11 @@ class TurnOutlet:
         return accepted.value
 
     async def _type(self, line: Line, call: Call) -> None:
+        target = self._message.target
         try:
-            await line.perform(call, _TIMEOUT_S)
+            await line.perform_paced(call, _TIMEOUT_S, target, line.pace(target, "typing"))
         except NotNow as error:  # platforms limit typing on its own, and the reply must not wait for that
-            self._share(line.cooldown(self._message.target, "bot" if error.scope == "bot" else "typing", error.wait_ms))
+            self._share(line.cooldown(target, "bot" if error.scope == "bot" else "typing", error.wait_ms))
             raise
 
     def _share(self, cooldown: Cooldown | None) -> None:

@@ -10,6 +10,7 @@ _STYLES = {"bold": "**", "italic": "*", "strikethrough": "~~", "spoiler": "||"}
 _TARGET_ESCAPES = str.maketrans({character: f"%{ord(character):02X}" for character in "()<>\\*`|"})
 _INLINE = re.compile(r"https?://[^\s<\0]+|\*\**|__*|~~*|\|\|*|``*|@(?=everyone|here|&\d)|\\(?![0-9A-Za-z\s])|\]\(")
 _SNAKE = re.compile(r"[0-9A-Za-z]_[0-9A-Za-z]")
+_NUMBERED = re.compile(r"\n( *)([0-9]{1,9})(?=\. )")
 _BLOCK = re.compile(r"\n[ \0]*+(?=(?:#{1,3}|-#|>|>>>|-|\*) )")
 
 
@@ -38,7 +39,19 @@ def _escape(text: str, used: set[str]) -> str:
             return run  # it has nothing to pair with
         return ("\\" + mark) * len(run)
 
-    return _BLOCK.sub(r"\g<0>\\", "\n" + _INLINE.sub(escape, text))[1:]
+    return _keep_numbers(_BLOCK.sub(r"\g<0>\\", "\n" + _INLINE.sub(escape, text)))[1:]
+
+
+def _keep_numbers(text: str) -> str:
+    """Discord numbers a list itself, so an item that does not count on must not pass for one."""
+    last: dict[str, int] = {}  # by indentation
+
+    def keep(item: re.Match[str]) -> str:
+        before, number = last.get(item[1]), int(item[2])
+        last[item[1]] = number
+        return item[0] if before is None or number in (1, before + 1) else item[0] + "\\"
+
+    return _NUMBERED.sub(keep, text)
 
 
 def _spell_out_unmaskable(ir: IR) -> IR:
