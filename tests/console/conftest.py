@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 import pytest_asyncio
 from playwright.async_api import async_playwright, expect
@@ -23,13 +21,6 @@ CONFIG = {
 }
 
 expect.set_options(timeout=30_000)
-
-
-@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this hook too
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.path.parent == Path(__file__).parent:
-            item.add_marker(pytest.mark.xdist_group("console"))
 
 
 @pytest_asyncio.fixture(scope="package", loop_scope="session")

@@ -3,7 +3,7 @@ from playwright.async_api import expect
 
 from tests.console.support import button, enter
 
-pytestmark = pytest.mark.asyncio(loop_scope="session")
+pytestmark = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.xdist_group("console")]
 
 FIRST, SECOND = "The **first** paragraph is here.", "And [the second](https://example.com/a)."
 

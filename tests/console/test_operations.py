@@ -9,7 +9,7 @@ from laneway.codec import encode
 from laneway.quota import Quota, Window
 from tests.console.support import button, session_of, visit
 
-pytestmark = pytest.mark.asyncio(loop_scope="session")
+pytestmark = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.xdist_group("console")]
 
 
 async def test_each_empty_view_says_what_comes_next(page):

@@ -11,7 +11,7 @@ from laneway.quota import Quota
 from tests.console.support import HOSTILE, LAUNCH, READ, SEND, button, enter, session_of, sign_in, visit
 from tests.fleet import TOKEN
 
-pytestmark = pytest.mark.asyncio(loop_scope="session")
+pytestmark = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.xdist_group("console")]
 
 FITS = """() => [document.documentElement, ...document.querySelectorAll(".page, .transcript")]
     .every((each) => each.scrollWidth <= each.clientWidth)"""

@@ -4,7 +4,7 @@ from playwright.async_api import expect
 from laneway.transcript import Message
 from tests.console.support import button, enter, session_of, visit
 
-pytestmark = pytest.mark.asyncio(loop_scope="session")
+pytestmark = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.xdist_group("console")]
 
 
 async def test_a_person_takes_over_a_session_and_hands_it_back(page, stage):

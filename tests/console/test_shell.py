@@ -6,7 +6,7 @@ from playwright.async_api import expect
 from tests.console.support import VIEWS, button, enter
 from tests.fleet import until
 
-pytestmark = pytest.mark.asyncio(loop_scope="session")
+pytestmark = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.xdist_group("console")]
 
 
 async def test_the_keyboard_alone_writes_a_message_and_reaches_every_view(page):

@@ -70,7 +70,10 @@ export function traces({ q: query = "" }, signal) {
           ? empty("search", "No trace found", hint)
           : empty("traces", "No messages yet", "Each message leaves a trace from its arrival to its delivery.", h("a.button", { href: route("chat") }, "Send one in the chat"));
       }
-      if (!opened.size) opened.set(journeys[0].id, true);
+      if (!opened.size) {
+        opened.set(journeys[0].id, true);
+        sync(list, []); // or one that is already drawn would stay shut
+      }
       return sync(list, journeys, drawJourney);
     });
   }
@@ -78,7 +81,6 @@ export function traces({ q: query = "" }, signal) {
   function find(text) {
     [query, limit] = [text, FIRST];
     opened.clear();
-    sync(list, []);
     load();
   }
 
