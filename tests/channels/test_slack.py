@@ -13,7 +13,7 @@ from laneway.channels.outcomes import CredentialsRefused, NotNow, OutcomeUnknown
 from laneway.channels.slack.api import read
 from laneway.channels.slack.plugin import plugin
 from laneway.config.channel import Group
-from laneway.envelope import Attachment, Target
+from laneway.envelope import Attachment, Quote, Target
 from laneway.errors import ConfigError
 from laneway.http import Response
 from laneway.outgoing import Rendered, Text, Upload
@@ -113,7 +113,7 @@ async def test_message_and_app_mention_are_one_message(bench, how):
         other = await bench.connect().receive(simulator.request_for(simulator.app_mention(update)))
         assert one == other
         assert (one.messages[0].mentioned, one.messages[0].text) == (True, update.text)
-    assert {call.method for call in simulator.calls} == {"users.info"}
+    assert {call.method for call in simulator.calls} <= {"users.info", "conversations.replies"}
 
 
 async def test_a_senders_name_is_looked_up_once(bench):
@@ -148,6 +148,27 @@ async def test_follow_ups_in_a_thread(bench):
     under_bot = await bench.inbound(group=True, reply_to=bench.simulator.bubbles(top.target.chat)[0])
     elsewhere = await bench.inbound(group=True, thread="7")
     assert [(m.mentioned, m.follows_bot) for m in (under_bot, elsewhere)] == [(True, True), (False, True)]
+
+
+async def test_a_mention_in_a_thread_quotes_its_first_message(bench):
+    say = bench.simulator.message
+    parent = say("Q3 < Q2", group=True, sender="1002")
+    chatter, *asked = await bench.receive(
+        *(say("why?", group=True, reply_to=parent, mention=mention) for mention in (False, True, True))
+    )
+    assert chatter.quote is None
+    assert [message.quote for message in asked] == [Quote(parent.message_id, "Q3 < Q2", "User1002")] * 2
+    assert [call.method for call in bench.simulator.calls].count("conversations.replies") == 1
+
+
+async def test_a_thread_under_the_bots_message_quotes_it_unless_slack_fails(bench):
+    target = (await bench.inbound()).target
+    for text in ("Disk full", "Disk fine"):
+        await bench.send(target, text)
+    first, second = bench.simulator.bubbles(target.chat)
+    assert (await bench.inbound("which?", reply_to=first)).quote.text == "Disk full"
+    bench.simulator.fail("rate_limit", on="other")
+    assert (await bench.inbound("good", reply_to=second)).quote is None
 
 
 async def test_reply_to_mode_opens_a_thread_in_channels_alone(bench):

@@ -11,7 +11,7 @@ from laneway import codec
 from laneway.channels.base import Call
 from laneway.channels.common import error_for, read_body, seconds_to_ms
 from laneway.channels.outcomes import Accepted, CredentialsRefused, MessageGone, NotNow, OutcomeUnknown, Refused
-from laneway.channels.slack.events import Person
+from laneway.channels.slack.events import Event, Person
 from laneway.http import Response
 
 _CREDENTIALS = {"invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"}
@@ -36,6 +36,7 @@ class Answer(Struct, gc=False):
     user_id: str = ""
     user: str | Person = ""
     team: str = ""
+    messages: tuple[Event, ...] = ()
 
 
 _answer = msgspec.json.Decoder(Answer)
@@ -85,7 +86,7 @@ class Api:
         idempotent: bool = True,
         step: str = "",
     ) -> Call:
-        as_form = method.startswith(("files.", "users."))  # these take no JSON
+        as_form = method.startswith(("files.", "users.", "conversations."))  # these take no JSON
         return Call(
             url=self._root + method,
             classify=classify,

@@ -4,13 +4,14 @@ import re
 from collections.abc import Mapping
 
 import msgspec
+from msgspec.structs import replace
 
 from laneway.channels.base import Received
 from laneway.channels.common import call_once, kind_of
 from laneway.channels.outcomes import Accepted, NotNow, SendError
 from laneway.channels.slack.api import Api, read
 from laneway.channels.slack.events import Callback, Event, SlashCommand
-from laneway.channels.slack.names import Names
+from laneway.channels.slack.lookups import Lookups
 from laneway.clock import now_ms
 from laneway.commands import MENU
 from laneway.envelope import Attachment, Inbound, Quote, Sender, Target
@@ -27,7 +28,7 @@ class Reader:
     def __init__(self, account: str, api: Api, http: Http, *, opens_threads: bool) -> None:
         self._account, self._api, self._http, self._opens_threads = account, api, http, opens_threads
         self._bot = ""
-        self._names = Names(api, http)
+        self._lookups = Lookups(api, http)
 
     async def identify(self) -> str:
         """Learns the bot's user id, and says who it is."""
@@ -63,10 +64,17 @@ class Reader:
                 await self.identify()
             except SendError as error:
                 raise NotNow(f"a channel's message waits for Slack: {error}", cause="server") from None
+        inbound = self._normalize(event, message, await self._name(message), bot or self._bot, callback.team_id)
+        if inbound.follows_bot and not inbound.quote and (inbound.mentioned or inbound.target.kind == "direct"):
+            # A thread is a session of its own, which has not seen the message that it is about.
+            parent = await self._lookups.parent(event.channel, message.thread_ts)
+            if parent and parent.text:
+                inbound = replace(inbound, quote=Quote(parent.ts, _readable(parent.text), await self._name(parent)))
+        return Received((inbound,))
+
+    async def _name(self, message: Event) -> str:
         name = message.user_profile.name if message.user_profile else ""
-        if not (name or message.bot_id):
-            name = await self._names.of(message.user)
-        return Received((self._normalize(event, message, name, bot or self._bot, callback.team_id),))
+        return name if name or message.bot_id or not message.user else await self._lookups.name(message.user)
 
     def command(self, fields: Mapping[str, object]) -> Received:
         """`/laneway new` is `/new`, as is a slash command registered under that name. Other words are a message."""

@@ -72,10 +72,12 @@ class SlackSimulator(Simulator):
         """Uploads that are under way, by file id."""
         self._epoch = int(time.time())
         self._files: dict[str, bytes] = {}
+        self._written: dict[tuple[str, str], dict[str, Any]] = {}
         self._methods: dict[str, Callable[[ApiCall], dict[str, Any]]] = {
             "auth.test": lambda call: {"user_id": BOT, "user": "laneway", "team": "Team", "team_id": TEAM},
             "apps.connections.open": lambda call: {"url": f"ws://127.0.0.1:{self.port}/link?ticket=simulated"},
             "users.info": lambda call: {"user": {"profile": {"real_name": f"User{call.params['user'][1:]}"}}},
+            "conversations.replies": self._replies,
             "chat.postMessage": self._post_message,
             "chat.update": self._update,
             "chat.delete": self._delete,
@@ -130,6 +132,7 @@ class SlackSimulator(Simulator):
             described = {"id": file_id, "name": file.name, "mimetype": file.mime, "size": len(file.data)}
             event["subtype"] = "file_share"
             event["files"] = [described | {"url_private_download": f"{self.url}/files-pri/{file_id}"}]
+        self._written[update.chat, update.message_id] = event
         if update.revision:
             now, before = self._ts(next(self.ids)), update.payload["event"]
             event = {"message": event | {"edited": {"user": update.sender, "ts": now}}, "type": "message", "ts": now}
@@ -217,7 +220,7 @@ class SlackSimulator(Simulator):
                 if call.action != "other" and not call.chat.startswith(("C", "D", "G")):
                     raise _Refusal("channel_not_found")
                 if (
-                    method in ("files.getUploadURLExternal", "users.info")
+                    method in ("files.getUploadURLExternal", "users.info", "conversations.replies")
                     and request.content_type == "application/json"
                 ):
                     raise _Refusal("invalid_arguments")
@@ -243,6 +246,15 @@ class SlackSimulator(Simulator):
             return web.Response(text=f"OK - {len(data)}")
 
         return await self.serve(request, ApiCall("upload"), act)
+
+    def _replies(self, call: ApiCall) -> dict[str, Any]:
+        """Only the thread's first message."""
+        ts = call.params["ts"]
+        if bubble := self.chats[call.chat].get(ts):
+            return {"messages": [{"type": "message", "user": BOT, "bot_id": "B0OWN", "text": bubble.source, "ts": ts}]}
+        if (call.chat, ts) not in self._written:
+            raise _Refusal("thread_not_found")
+        return {"messages": [self._written[call.chat, ts]]}
 
     def _post_message(self, call: ApiCall) -> dict[str, Any]:
         source = call.params.get("text", "")
