@@ -45,7 +45,7 @@ A channel may catch `Refused` in order to repair and call again. It must let eve
 
 
 class Rate(Struct, frozen=True, array_like=True):
-    """At most `count` sends and edits in any `per_ms`, for one chat or for the whole bot."""
+    """At most `count` sends and edits in any `per_ms`, for one chat, or with typing for the whole bot."""
 
     scope: Scope
     count: int

@@ -69,6 +69,8 @@ class Pace(Struct, frozen=True):
 
     cooldowns: tuple[str, ...]
     rates: tuple[tuple[str, int, int], ...]
+    tag: str = ""
+    """Tells the request from another of its conversation that may be under way."""
 
 
 class NewerFormat(Exception):
@@ -180,7 +182,7 @@ class Outbox:
 
     def restamp(self, conversation: str, pace: Pace, *, ago_ms: int) -> None:
         """Says when a charged request counts from, without waiting. If Redis is away, its charge stands."""
-        reply = self._store.run("restamp", {"conversation": conversation, "rates": pace.rates, "agoMs": ago_ms})
+        reply = self._store.run("restamp", {"conversation": conversation, "pace": pace, "agoMs": ago_ms})
         asyncio.ensure_future(reply).add_done_callback(asyncio.Future.exception)
 
     async def cool_down(self, cooldown: Cooldown) -> None:

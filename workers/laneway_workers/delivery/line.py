@@ -1,7 +1,7 @@
 """An account as a worker uses it: its channel, its rate buckets, and the making of one request."""
 
+import math
 import time
-from collections import deque
 from functools import lru_cache
 from typing import Literal
 
@@ -17,7 +17,7 @@ from laneway_workers.metrics import SendCounters
 Use = Literal["send", "edit", "typing"]
 
 _MARGIN_MS = 25  # our windows are this much longer than the platform's, for a trip that is quicker than any before
-_FEWEST_TRIPS, _MOST_TRIPS = 4, 64
+_FEWEST_SECONDS, _MOST_SECONDS = 3, 64
 
 
 class Line:
@@ -29,7 +29,7 @@ class Line:
         self.media = channel if isinstance(channel, Media) else None
         self.counters = SendCounters(account.plugin.id)
         self._bot = join_key(account.plugin.id, account.id)
-        self._trips_s: deque[float] = deque(maxlen=_MOST_TRIPS)
+        self._quickest_s: dict[int, float] = {}
         self.pace = lru_cache(maxsize=512)(self._pace)
 
     def pace_of(self, parcel: Parcel) -> Pace:
@@ -43,33 +43,33 @@ class Line:
         self.counters.cooldowns.inc()
         return self._bucket(target, scope), wait_ms
 
-    async def perform(self, call: Call, timeout_s: float) -> Accepted:
-        """Makes the request once. Raises a `SendError`."""
+    async def perform_paced(self, call: Call, timeout_s: float, target: Target, pace: Pace) -> Accepted:
+        """Makes a request that was charged to `pace`, once. Raises a `SendError`.
+
+        The platform may have counted it at any time until it answered. Of that time, only the quickest recent round
+        trip is taken off: the next request needs as long. So a delay costs a little rate rather than a 429.
+        """
+        began, quickest_s = time.monotonic(), 0.0
         try:
             response = await self._http.request(
                 call.method, call.url, headers=call.headers, content=call.content, timeout_s=timeout_s
             )
+            if pace.rates:
+                quickest_s = self._note_trip(began)
         except HttpError as error:
             raise (OutcomeUnknown(str(error)) if error.sent else NotNow(str(error), cause="connect")) from None
+        finally:
+            if pace.rates:
+                self._outbox.restamp(target.conversation, pace, ago_ms=int(quickest_s * 1000))
         return call.classify(response)
 
-    async def perform_paced(self, call: Call, timeout_s: float, target: Target, pace: Pace) -> Accepted:
-        """The same for a request that was charged to `pace`.
-
-        The platform may have counted it at any time until it answered. Of that time, only the quickest recent round
-        trip is taken off: the next request needs as long. So a delay anywhere costs a little rate, and never a 429.
-        """
-        if not pace.rates:
-            return await self.perform(call, timeout_s)
-        began, trips_s, quickest_s = time.monotonic(), self._trips_s, 0.0
-        try:
-            accepted = await self.perform(call, timeout_s)
-            trips_s.append(time.monotonic() - began)
-            if len(trips_s) >= _FEWEST_TRIPS:
-                quickest_s = min(trips_s)
-            return accepted
-        finally:
-            self._outbox.restamp(target.conversation, pace, ago_ms=int(quickest_s * 1000))
+    def _note_trip(self, began: float) -> float:
+        """Returns the quickest recent trip, or 0. All those of one burst may be slow, so it takes several seconds."""
+        now, quickest_s = time.monotonic(), self._quickest_s
+        quickest_s[int(now)] = min(now - began, quickest_s.get(int(now), math.inf))
+        if len(quickest_s) > _MOST_SECONDS:
+            del quickest_s[next(iter(quickest_s))]
+        return min(quickest_s.values()) if len(quickest_s) >= _FEWEST_SECONDS else 0
 
     def _bucket(self, target: Target, scope: Scope | Literal["typing"]) -> str:
         return self._bot if scope == "bot" else f"{self._bot}:{join_key(target.chat)}{':typing' * (scope == 'typing')}"
@@ -83,7 +83,7 @@ class Line:
             cooldowns += (self._bucket(target, "typing"),)
             rates = [rate for rate in rates if rate.scope == "bot"]
         rates.sort(key=lambda rate: rate.scope == "bot")
-        return Pace(cooldowns, tuple(self._window(target, rate) for rate in rates))
+        return Pace(cooldowns, tuple(self._window(target, rate) for rate in rates), ":typing" * (use == "typing"))
 
     def _window(self, target: Target, rate: Rate) -> tuple[str, int, int]:
         name = f"{self._bucket(target, rate.scope)}:{rate.per_ms}{':edits' * rate.edits_only}"

@@ -80,8 +80,10 @@ class DiscordSimulator(Simulator):
         return {"token": self.token, "publicKey": self._key.public_key().public_bytes_raw().hex()}
 
     def rates(self, call: ApiCall) -> Iterable[tuple[str, int, float]]:
-        if call.action in ("send", "edit", "upload") and "token" not in call.params:
-            yield from [(call.chat, 5, 5), ("bot", 50, 1)]
+        if call.action != "other" and "token" not in call.params:
+            yield "bot", 50, 1
+            if call.action in ("send", "edit", "upload"):
+                yield call.chat, 5, 5
 
     def refusal(self, fault: Fault, call: ApiCall) -> web.Response:
         if fault.kind == "rate_limit":

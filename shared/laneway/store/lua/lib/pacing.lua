@@ -1,11 +1,13 @@
 -- Rate limits that the whole fleet shares, as sliding windows.
--- pace: {cooldowns: [bucket], rates: [[bucket, count, per_ms]]}
+-- pace: {cooldowns: [bucket], rates: [[bucket, count, per_ms]], tag}
 local NOTIFICATIONS = 0.95 -- their share of each bucket
+local UNDER_WAY_MS = 5000 -- how long a request that has not ended may yet reach the platform
+local BUCKET_KEPT_MS = 60000 -- past its window, so that a slow request finds it
 
 -- The time from which the bucket has had fewer than `most` sends in its window.
 local function free_at(rate, most)
   local sent = call('ZREVRANGE', K.rate .. rate[1], most - 1, most - 1, 'WITHSCORES')[2]
-  return sent and sent + rate[3] or 0
+  return sent and math.min(tonumber(sent), instant) + rate[3] or 0
 end
 
 local function cooldown_left(pace)
@@ -20,16 +22,27 @@ local function cool_down(bucket, ms)
   if ms > call('PTTL', K.cooldown .. bucket) then call('SET', K.cooldown .. bucket, 1, 'PX', ms + 1) end
 end
 
--- The request stands under its conversation's name until it has ended, and is restamped.
+-- Records a request that has ended, under a name that tells nothing of its chat.
+local function stamp_request(key, at)
+  call('ZADD', key, at, time[1] .. '.' .. time[2])
+end
+
+-- Until it has ended and is restamped, a request stands under its conversation's name, and in the future: it does not age.
 local function charge(pace)
+  local request = a.conversation .. pace.tag
   for _, rate in ipairs(pace.rates) do
     local key = K.rate .. rate[1]
-    local unfinished = call('ZSCORE', key, a.conversation)
-    if unfinished then call('ZADD', key, unfinished, a.conversation .. ' ' .. unfinished) end
-    call('ZADD', key, instant, a.conversation)
+    local unfinished = call('ZSCORE', key, request)
+    if unfinished then stamp_request(key, math.min(tonumber(unfinished), instant)) end
+    call('ZADD', key, instant + UNDER_WAY_MS, request)
     call('ZREMRANGEBYRANK', key, 0, -rate[2] - 1)
-    call('PEXPIRE', key, rate[3])
+    call('PEXPIRE', key, rate[3] + BUCKET_KEPT_MS)
   end
+end
+
+-- A line holds its next free place. It ends as its last place comes, so that a lone sender never waits behind itself.
+local function extend_line(line, last, gap)
+  call('SET', line, last + gap, 'PX', math.max(math.ceil(last - now) - 1, 1))
 end
 
 -- Returns 0 and charges the buckets, or how long to wait and the buckets in whose line the caller has stood.
@@ -46,12 +59,13 @@ local function take_turn(pace, stood, yields)
       line = line .. ':yields'
       place = tonumber(call('GET', line) or 0)
     end
+    local gap = rate[3] / rate[2] / (yields and NOTIFICATIONS or 1)
     if i > stood and math.max(due, place) > now then
       place = math.max(due, place)
-      local gap = rate[3] / rate[2] / (yields and NOTIFICATIONS or 1)
-      call('SET', line, place + gap, 'PX', math.ceil(place + gap - now))
+      extend_line(line, place, gap)
       return math.ceil(place - now), i
-    elseif due > now then
+    elseif due > now then -- its place has come, but requests before it were slow: the line must last as long
+      if place < due + gap then extend_line(line, due, gap) end
       return math.ceil(due - now), stood
     end
   end
