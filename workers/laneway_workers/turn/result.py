@@ -56,8 +56,6 @@ def build_result(
         parts = [Delete(preview) for preview in journal.previews]
     elif notice and not quiet:
         parts += notice_parts(runtime.style(last.agent, line), notice)
-    if last.message.placeholder and all(isinstance(part, Delete) for part in parts):
-        parts.append(Delete(last.message.placeholder))
     messages = [] if unasked else _transcript(runtime, inputs, journal, ending, "" if quiet else notice, session.turn)
     usage, totals = tally(journal.usage)
     queued_ms = begun.now_ms - session.queued_at
