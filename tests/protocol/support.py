@@ -41,6 +41,7 @@ def text_of(message):
 
 def hello(token=TOKEN, **extra):
     client = {"id": "test", "version": "1", "platform": "linux", "mode": "test"}
+    client |= {"displayName": "Test", "instanceId": "A1B2"}
     return {"minProtocol": 3, "maxProtocol": 3, "client": client, "auth": {"token": token}} | extra
 
 
