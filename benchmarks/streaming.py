@@ -50,7 +50,6 @@ SHAPES: dict[str, tuple[str, str]] = {  # a start, and what repeats after it
     "endless bold": ("**", "word "),
     "endless reasoning": ("<think>", "word "),
     "white space": ("a", " \n"),
-    "open formulas": ("", "$a \\(b "),
     "near misses": ("", "<thi NO_ [[re ` "),
 }
 

@@ -56,7 +56,7 @@ def test_text_stays_text(text):
 
 LOOKALIKES = [
     *["2*3*4 = 24", "a*b + c*d", "(a+b)*(c+d)*2", "width*height*depth", "x**2 + y**2", "2**n - 3**n", "2**-1*4**-1"],
-    *["src/*.py and lib/*.js", "**/*.ts or a/**/*.js", '"~/a" and "~/b"', "(~$5) or (~6)"],
+    *["src/*.py and lib/*.js", "a/*/b or c/*/d", "**/*.ts or a/**/*.js", '"~/a" and "~/b"', "(~$5) or (~6)"],
     *["__init__.py", "if __name__ == '__main__'", "a.__len__ and __getitem__(i)"],
     *[r"C:\Users\me\.config\_old", r"\\server\share\.git"],
     *[r"\(a_1 * b^*\) and \( \{x\} \)", r"$a^*b^*$", r"$\{a\}_{i} + [b](c)_{j}$", r"$$\|x\|\,y$$", r"\[a = b\]"],
@@ -76,6 +76,7 @@ def test_products_paths_and_formulas_are_no_markup(text):
         *["$$\nE = mc^2\n=\n- 3\\,x\n$$", "\\[\n\\frac{a}{b} \\\\\n+ c\n\\]", "-", "[^1]: Source"],
         *["[Error]: timeout", "[Ann]: hi\n\n[Bob]: hello\n\n[Ann]: bye", "[Ann]: hi\n[Ann]: bye now"],
         *["Sources:\n\n[1]: https://e.com/a\n[2]: https://e.com/b", "3. a\n7. b\n8. c", "3. a\n2. b\n1. c"],
+        *["1. a\n2. b\n1. c\n2. d"],
     ],
 )
 def test_lines_that_commonmark_would_hide_or_change_are_shown(text):

@@ -16,7 +16,7 @@ _has_stand_in = re.compile(f"[{_STAND_INS}]").search
 _DUNDERS = "init|main|name|all|dict|class|call|str|repr|eq|hash|len|iter|next|new|enter|exit|slots|file|doc|future"
 _STARS = re.compile(
     r"\*(?:(?<=[A-Za-z0-9)\]]\*)(?:(?![A-Za-z]++\*(?![A-Za-z0-9(*]))(?=[A-Za-z0-9(])|\*(?=-?[0-9(]|[a-z]\b))"  # a*b
-    r"|(?<=/\*)(?:\*/\*)?(?=\.\w)|\*/\*(?=\.\w))"  # src/*.py, **/*.ts
+    r"|(?<=/\*)(?:\*/\*)?(?=\.\w|/)|\*/\*(?=\.\w))"  # src/*.py, a/*/b, **/*.ts
 )
 _EMPHASIS_OR_STARS = re.compile(  # the stars that close `*un*real` and `**Step**1` are no operators
     rf"{_STARS.pattern}|(?P<kept>\*(?<![A-Za-z0-9)\]*]\*)(?:[A-Za-z]++\*(?!\*)"

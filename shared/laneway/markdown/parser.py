@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import pairwise
 from typing import Any
 
 from pyromark import Markdown, Options
@@ -24,6 +23,7 @@ _TOKEN = re.compile(
 )
 _SPOILER_MARK = re.compile(r"\|\||\n\n")
 _NUMBERED_LINE = re.compile(r"\n[ >]*+([0-9]{1,9})[.)] ")
+_RESTART = re.compile(r"\n[0-9]{1,9}[.)] .*+(?:\n++ .*+)*+\n++1[.)] ")
 _ITEM_NUMBER = re.compile(rb"[ \t>]*+([0-9]+)")
 _DELIMITER_ROW = re.compile(r"-:?[ \t]*\||\|[ \t]*:?-")
 
@@ -70,9 +70,7 @@ def _drops_cells(source: str) -> bool:
     for line in source.split("\n"):
         if "|" not in line:
             width = width if line.strip(" >") else 0
-        elif width and line[0] == line[-1] == "|" and line.count("|") <= width + 1:
-            continue
-        else:
+        elif not (line[0] == line[-1] == "|" and line.count("|") <= width + 1):  # as most rows are
             row = line.strip(" >").removeprefix("|").removesuffix("|")
             cells = row.count("|") - row.count("\\|") + 1
             if not width and "-" in row and not row.strip("|-: \t"):
@@ -94,8 +92,14 @@ def _drops_cells(source: str) -> bool:
 
 def _skips_numbers(source: str) -> bool:
     """A guess at whether a list does not simply count on: the answers to questions 3 and 7, years, a countdown."""
-    numbers = _NUMBERED_LINE.findall("\n" + source)
-    return len(numbers) > 1 and any(int(after) - int(before) not in (0, 1) for before, after in pairwise(numbers))
+    before, restarts = -1, False
+    for number in map(int, _NUMBERED_LINE.findall("\n" + source)):
+        if number == 1:
+            restarts = restarts or before > 1
+        elif before >= 0 and number - before not in (0, 1):
+            return True
+        before = number
+    return restarts and _RESTART.search(source) is not None  # most often that is just the next list
 
 
 def _with_numbers(parser: Markdown, source: str) -> Iterator[Any]:

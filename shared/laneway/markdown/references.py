@@ -18,7 +18,7 @@ _SPECIAL = re.compile(r"[\\<>&]")
 
 def link_targets(markdown: str) -> dict[str, str]:
     """What the text defines, by label."""
-    found = _PARSER.reference_definitions(mask(markdown)) if "]:" in markdown else {}
+    found = _PARSER.reference_definitions(mask(markdown))
     return {_key(label): definition["dest"] for label, definition in found.items()}
 
 

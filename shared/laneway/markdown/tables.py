@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import repeat, zip_longest
 from typing import Literal
 
 from laneway.markdown.ir import IR, Span, join
@@ -42,9 +42,10 @@ def _lines(row: Sequence[str]) -> list[str]:
 
 
 def _column(texts: list[str], alignment: str, head: int) -> list[str]:
-    widths = list(map(len if "".join(texts).isascii() else _width, texts))
+    narrow = "".join(texts).isascii()
+    widths = list(map(len if narrow else _width, texts))
     full = max(3, min(max(widths), MAX_COLUMN_WIDTH))
-    sizes = [full - width + len(text) for text, width in zip(texts, widths, strict=True)]
+    sizes = repeat(full) if narrow else [full - width + len(text) for text, width in zip(texts, widths, strict=True)]
     column = list(map(_PADDINGS.get(alignment, str.ljust), texts, sizes))
     column.insert(head, "-" * full)
     return column

@@ -71,8 +71,9 @@ class Composer:
         messages = formatter.format(dressed, self._targets)
         if blocks and any(len(one.plain or one.text) > max(blocks.most, blocks.chunk.max_chars) for one in messages):
             messages = blocks.formatter.format(dressed, self._targets)
-        for label, target in link_targets(markdown).items():
-            self._targets.setdefault(label, target)
+        if "]:" in markdown:
+            for label, target in link_targets(markdown).items():
+                self._targets.setdefault(label, target)
         self._has_text = self._has_text or bool(messages)
         return messages
 

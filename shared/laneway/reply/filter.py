@@ -32,9 +32,13 @@ _TICKS_OR_BREAK = re.compile(r"`+|\n")
 
 def whole_characters(text: str, *, final: bool = False) -> tuple[str, str]:
     """The text with its surrogates mended, and the first half of a pair whose second may come with the next delta."""
-    if not final and "\ud800" <= text[-1:] <= "\udbff":
-        return mend(text[:-1]), text[-1]
-    return mend(text), ""
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        if not final and "\ud800" <= text[-1] <= "\udbff":
+            return mend(text[:-1]), text[-1]
+        return mend(text), ""
+    return text, ""
 
 
 def _begun(word: str) -> str:
