@@ -1,6 +1,6 @@
 """The long chaos run: nginx, two ingress, three workers and Redis, killed, frozen and restarted under load.
 
-    python -m benchmarks.chaos [--seed 1] [--messages 20000] [--faults 100]
+    python -m benchmarks.chaos [--seed 1] [--messages 20000] [--faults 100] [--rolling]
 
 It exits with 1, and keeps the logs and Redis's data, if any guarantee was broken.
 """
@@ -21,7 +21,9 @@ from tests.fleet import Fleet
 
 async def run(folder, options):
     async with Fleet(folder) as fleet:
-        return await storm(fleet, **vars(options), progress=partial(print, file=sys.stderr))
+        size = {"seed": options.seed, "messages": options.messages, "faults": options.faults}
+        gentle = {"kinds": ["roll"], "unknown_share": 0} if options.rolling else {}
+        return await storm(fleet, **size, **gentle, progress=partial(print, file=sys.stderr))
 
 
 def main():
@@ -29,6 +31,7 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--messages", type=int, default=20_000, help="at least this many")
     parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--rolling", action="store_true", help="only rolling restarts, which may fail no webhook")
     options = parser.parse_args()
     if not (NGINX and find_server()):
         parser.error("this needs nginx, and redis-server or valkey-server, on PATH")
@@ -38,6 +41,8 @@ def main():
     gc.set_threshold(20_000, 20, 1 << 30)
     report = asyncio.run(run(folder, options))
     verdict, chats = report.verdict, report.chats
+    if options.rolling and set(report.statuses) != {200}:
+        verdict.problems.append("a rolling restart failed a webhook")
     figures = {
         "Seed": options.seed,
         "Messages acknowledged": sum(len(chat.acknowledged) for chat in chats),

@@ -48,10 +48,10 @@ class Servers:
         quick = ['save ""', "repl-diskless-sync-delay 0"]
         master = await self.start(*quick)
         others = [await self.start(*quick, f"replicaof 127.0.0.1 {master.port}") for _ in range(replicas)]
-        await master.redis.set("copied", 1, ex=600)
 
         async def all_have_it():
-            return await master.redis.wait(replicas, 100) == replicas
+            writing = master.redis.pipeline(transaction=False).set("copied", 1, ex=600).wait(replicas, 100)
+            return (await writing.execute())[1] == replicas
 
         await until(all_have_it)
         return master, *others

@@ -2,6 +2,7 @@
 
 import datetime
 import ipaddress
+import re
 
 import pytest
 from cryptography import x509
@@ -11,16 +12,13 @@ from structlog.testing import capture_logs
 
 from laneway.testing import Script
 from laneway_ingress.memory import MemoryGuard
-from tests.fleet import free_port, until
-from tests.redis_setups.support import converse, subscribers
+from tests.fleet import REPOSITORY, free_port, until
+from tests.redis_setups.support import MASTER, admit, converse, subscribers
 
 pytestmark = pytest.mark.real_redis
 
 PASSWORD = "the-right-password"
-RULE = (
-    "~laneway:* ~arq:job:laneway:* &laneway:* -@all +@read +@write -@dangerous"
-    " +evalsha +script|load +publish +subscribe +unsubscribe +pubsub|numsub +ping +select +time +info +wait"
-)
+RULE = re.search(r"^user laneway on >PASSWORD (.+)$", (REPOSITORY / "docs/redis.md").read_text(), re.MULTILINE)[1]
 
 
 def certificate(folder, name):
@@ -86,6 +84,25 @@ async def test_a_server_that_cannot_prove_who_it_is_is_refused(servers, secured,
     assert "certificate verify failed" in await why(ca=certificate(tmp_path, "theirs")[0])
     assert "certificate verify failed" in await why(ca=None)
     assert "Hostname mismatch" in await why(host="localhost")
+
+
+async def test_sentinels_are_asked_over_mutual_tls_and_one_that_is_frozen_is_passed_over(servers, tmp_path):
+    (public, private), ports = certificate(tmp_path, "ours"), [free_port() for _ in range(3)]
+    tls = [f"tls-cert-file {public}", f"tls-key-file {private}", f"tls-ca-cert-file {public}", "tls-replication yes"]
+    master = await servers.start(f"tls-port {ports[0]}", *tls, f"user laneway on >{PASSWORD} {RULE}")
+    watch = f"sentinel monitor {MASTER} 127.0.0.1 {ports[0]} 1"
+    frozen, _ = [await servers.start(f"tls-port {port}", *tls, watch, flags=["--sentinel"]) for port in ports[1:]]
+    frozen.freeze()
+    url = f"rediss://laneway:{PASSWORD}@redis/2?ssl_ca_certs={public}&ssl_certfile={public}&ssl_keyfile={private}"
+    sentinel = {"addresses": [f"127.0.0.1:{port}" for port in ports[1:]], "master": MASTER}
+    store = servers.store({"url": url, "sentinel": sentinel})
+
+    async def reached():
+        return await store.unreachable() is None
+
+    await until(reached)
+    await admit(store, "1")
+    assert list(await master.redis.info("keyspace")) == ["db2"]
 
 
 async def test_a_wrong_password_is_named_in_the_logs_but_not_shown(fleet, secured):

@@ -124,12 +124,14 @@ async def test_a_message_is_acknowledged_only_once_a_replica_has_it(servers):
 async def test_a_confirmation_on_another_connection_does_not_count(servers):
     master, _ = await servers.replicated(1)
     store = servers.store({"url": master.url, "waitForReplicas": 1})
-    await store.call("PING")
 
-    # The next call of the same pipeline breaks the connection, after the write and before WAIT.
-    admitting = asyncio.create_task(admit(store, "1"))
-    await asyncio.sleep(0)
-    breaking = store.call("EVALSHA", "0" * 40, 0)
-    results = await asyncio.gather(admitting, breaking, return_exceptions=True)
+    async def refusal():
+        await store.call("PING")
+        # The next call of the same pipeline breaks the connection, after the write and before WAIT.
+        admitting = asyncio.create_task(admit(store, "1"))
+        await asyncio.sleep(0)
+        breaking = store.call("EVALSHA", "0" * 40, 0)
+        result, _ = await asyncio.gather(admitting, breaking, return_exceptions=True)
+        return "0 of 1 replicas" not in repr(result) and repr(result)  # a slow replica proves nothing
 
-    assert "broke before a replica confirmed" in str(results[0])
+    assert "broke before a replica confirmed" in await until(refusal)
