@@ -13,8 +13,8 @@ from laneway.channels.base import Failure, Received
 from laneway.codec import encode
 from laneway.commands import PUBLIC, Command, parse_command
 from laneway.config.settings import Settings
-from laneway.envelope import WEBCHAT, Envelope, Inbound, Sender, digest
-from laneway.errors import StoreUnavailable
+from laneway.envelope import WEBCHAT, Envelope, Inbound, Sender, checked_inbound, digest
+from laneway.errors import LanewayError, StoreUnavailable
 from laneway.events import SendTrace
 from laneway.log import get_logger, redact
 from laneway.outgoing import Delete, Part, Template, Upload
@@ -51,13 +51,20 @@ class Admission:
 
     async def receive(self, door: Door, received: Received) -> None:
         """Takes what a webhook or a bridge brought."""
-        if len(received.messages) == 1:
-            await self._in_order(door, [self.route(received.messages[0])])
-        elif received.messages:
+        envelopes = []
+        for message in received.messages:
+            try:
+                envelopes.append(self.route(checked_inbound(message)))
+            except LanewayError as error:
+                door.counts.count("unreadable")
+                log.error("a channel's Inbound has a wrong field, and is dropped", account=door.key, error=error)
+        if len(envelopes) == 1:
+            await self._in_order(door, envelopes)
+        elif envelopes:
             sessions: dict[str, list[Envelope]] = {}  # not by chat: several may share a session
-            for envelope in map(self.route, received.messages):
+            for envelope in envelopes:
                 sessions.setdefault(envelope.session, []).append(envelope)
-            await asyncio.gather(*(self._in_order(door, envelopes) for envelopes in sessions.values()))
+            await asyncio.gather(*(self._in_order(door, own) for own in sessions.values()))
         for failure in received.failures:
             door.counts.count(await self._report(door, failure))
         if received.ignored:

@@ -15,6 +15,11 @@ def mend(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def mend_json(value: Any) -> Any:
+    """A copy of a JSON value with each of its strings mended."""
+    return json.loads(mend(json.dumps(value, ensure_ascii=False)))
+
+
 def decode(decoder: msgspec.json.Decoder[T], data: bytes, *, keep_surrogates: bool = False) -> T:
     """Decodes, and tries again leniently where the JSON escapes half of a surrogate pair.
 
@@ -29,7 +34,7 @@ def decode(decoder: msgspec.json.Decoder[T], data: bytes, *, keep_surrogates: bo
         try:
             value: Any = json.loads(data)
             if not keep_surrogates:
-                value = json.loads(mend(json.dumps(value, ensure_ascii=False)))
+                value = mend_json(value)
             converted: T = msgspec.convert(value, decoder.type, strict=decoder.strict)
         except (ValueError, RecursionError):
             raise msgspec.DecodeError(str(error)) from None

@@ -3,9 +3,12 @@
 from hashlib import blake2b
 from typing import Literal
 
+import msgspec
 from msgspec import Struct
 
 from laneway.clock import iso_utc
+from laneway.codec import mend_json
+from laneway.errors import LanewayError
 
 WEBCHAT = "webchat"
 """The channel of messages that come through the gateway protocol. Its replies are events, not sends."""
@@ -95,6 +98,27 @@ class Inbound(Record, frozen=True):
     @property
     def timestamp_utc(self) -> str:
         return iso_utc(self.timestamp_ms)
+
+
+_LAST_TIMESTAMP_MS = 10**14  # in the year 5138
+_pack, _unpack = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(Inbound).decode
+
+
+def checked_inbound(message: Inbound) -> Inbound:
+    """The message as a worker will read it. Raises `LanewayError` if none could, which would block its session.
+
+    Nothing checks a struct as it is made. A trip through MessagePack does, and unlike JSON it tells bytes from text.
+    """
+    try:
+        try:
+            message = _unpack(_pack(message))
+        except UnicodeEncodeError:
+            message = _unpack(_pack(mend_json(msgspec.to_builtins(message))))
+    except (msgspec.ValidationError, TypeError, OverflowError) as error:
+        raise LanewayError(str(error)) from None
+    if not 0 <= message.timestamp_ms <= _LAST_TIMESTAMP_MS:
+        raise LanewayError("Expected milliseconds since 1970 - at `$.timestampMs`")
+    return message
 
 
 class RunOptions(Record, frozen=True):

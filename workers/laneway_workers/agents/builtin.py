@@ -1,11 +1,10 @@
 """The built-in agent: ask a model, run the tools that it calls, and ask again."""
 
-import json
 from collections.abc import AsyncIterator, Callable, Sequence
 
 from laneway.agent import Event, TextEnd, ToolStep, Turn
 from laneway.clock import now_ms
-from laneway.codec import encode, mend
+from laneway.codec import encode, mend, mend_json
 from laneway.config.agents import AgentEntry
 from laneway.envelope import digest
 from laneway.errors import LanewayError
@@ -181,6 +180,5 @@ def _calling(
     model: ResolvedModel, reader: Reader, text: str, calls: tuple[ToolCall, ...], usage: list[Usage]
 ) -> Message:
     replay = reader.replay()
-    # Through JSON and back, so that no half of a surrogate pair reaches the store.
-    kept = {model.ref: json.loads(mend(json.dumps(replay, ensure_ascii=False)))} if replay else None
+    kept = {model.ref: mend_json(replay)} if replay else None
     return Message("assistant", mend(text), now_ms(), tool_calls=calls, replay=kept, usage=tuple(usage))
