@@ -3,8 +3,6 @@
 Times are stored as UTC and put into a zone only here.
 """
 
-import re
-import unicodedata
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
 from functools import lru_cache
@@ -14,25 +12,11 @@ import tzlocal
 from msgspec import Struct
 
 from laneway.config.agents import AgentSettings
+from laneway.lookalikes import chat_name, escaped, person_name, plain
 from laneway.transcript import Message
 
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _QUOTE_CHARS = 1000
-_OPENING = re.compile(r"[\[［﹇]")
-_SUSPECT = re.compile(r"[\[［﹇#＃﹟]")
-_BRACKETS = str.maketrans("[]［］﹇﹈", "()()()")
-_INVISIBLE = re.compile(r"[\u00ad\u034f\u061c\u180e\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]")
-_ID_LABEL = re.compile(r"(?<=id) ?:", re.IGNORECASE)
-# Links, `[section]` lines, log lines and code have none of these shapes, and stay as they are.
-_LOOKS_LIKE_OURS = re.compile(
-    r"""
-    \[\ ?[^\W\d]\w{0,40}\ (?:[^\[\]]{0,300}\ )?(?:id\ ?:|\d{4}-\d\d-\d\d[T\ ]\d\d:\d\d)  # a header, anywhere
-    | \[\ ?(?:Queued\ messages|Queue\ overflow|Chat\ messages\ since|Current\ message|Replying\ to|Sub-agent\ )
-    | ^\W{0,8}\[\ ?(?:Telegram|Discord|Slack|Signal|WhatsApp|WebChat)\ (?![^\[\]]{0,300}\]\()  # the start of one
-    | ^\W{0,8}Queued\ ?\#\d
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
 # Other abbreviations are ambiguous or little known, so the offset stands in their place.
 _NAMED_OFFSETS = {"UTC": 0, "GMT": 0, "EST": -5, "CST": -6, "MST": -7, "PST": -8, "AKST": -9, "HST": -10}
 _NAMED_OFFSETS |= {"EDT": -4, "CDT": -5, "MDT": -6, "PDT": -7, "AKDT": -8}
@@ -92,19 +76,19 @@ class Prompter:
         source, sender, agent = message.source, message.sender, self._agent
         if source is None or sender is None:
             return message.text  # Laneway's own words
-        text = _escaped(message.text)
+        text = escaped(message.text)
         if quote := message.quote:
-            author = _person(quote.sender_name) or "a message"
-            text += f"\n[Replying to {author}: {_plain(quote.text[:_QUOTE_CHARS]) or 'no text'}]"
-        name, direct = _person(sender.name or sender.username), source.kind == "direct"
-        where = f"{name} id:{_plain(sender.id)}" if direct else f"{_title(message.chat_title)} id:{_plain(source.chat)}"
+            author = person_name(quote.sender_name) or "a message"
+            text += f"\n[Replying to {author}: {plain(quote.text[:_QUOTE_CHARS]) or 'no text'}]"
+        group = None if source.kind == "direct" else source.chat
+        where, speaker = _origin(sender.id, sender.name or sender.username, group, message.chat_title)
         shows_elapsed = agent.envelope_elapsed == "on" and 0 < previous_ms <= message.timestamp_ms
         header = Header(
             self._label(source.channel),
-            where.lstrip(),
+            where,
             _elapsed(message.timestamp_ms - previous_ms) if shows_elapsed else "",
             _stamp(message.timestamp_ms // 60_000, self._zone) if agent.envelope_timestamp == "on" else "",
-            "" if direct else f"{name} ({_plain(sender.id)})".lstrip(),
+            speaker,
         )
         return self._format(header, text, message)
 
@@ -125,7 +109,7 @@ def turn_body(
             head += f" {lost} of them could not be kept." if lost else ""
             blocks.append("\n".join([head, "Summary:", *(f"- {m.body}" for m in messages[:overflowed])]))
         for number, message in enumerate(messages[overflowed:], 1):
-            name = _person(message.sender.name) if message.sender else ""
+            name = person_name(message.sender.name) if message.sender else ""
             blocks.append(f"---\nQueued #{number}{f' (from {name})' if name else ''}\n{message.body}")
         body = "\n\n".join(blocks)
     else:
@@ -143,45 +127,21 @@ def _counted(count: int) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _plain(part: str) -> str:
-    return " ".join(part.translate(_BRACKETS).split())
-
-
-@lru_cache(maxsize=4096)
-def _title(title: str) -> str:
-    """It cannot claim an id."""
-    return _plain(_ID_LABEL.sub(" ", _folded(title)))
-
-
-@lru_cache(maxsize=4096)
-def _person(name: str) -> str:
-    """It cannot end as `Alice (42):` does, nor claim an id."""
-    return " ".join(re.sub(r"[():]", " ", _title(name)).split())
-
-
-def _folded(text: str) -> str:
-    """As a model reads it: without invisible characters, wide forms and runs of spaces."""
-    return " ".join((text if text.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))).split())
-
-
-def _escaped(text: str) -> str:
-    return "".join(map(_escaped_line, text.splitlines(keepends=True))) if _SUSPECT.search(text) else text
-
-
-def _escaped_line(line: str) -> str:
-    if not (_SUSPECT.search(line) and _LOOKS_LIKE_OURS.search(_folded(line))):
-        return line
-    start = "" if _OPENING.match(line) else "\\"
-    return start + _OPENING.sub(r"\\\g<0>", line)
+def _origin(sender_id: str, name: str, group: str | None, title: str) -> tuple[str, str]:
+    """A header's source and speaker. Every turn needs them for each message of its history."""
+    name, sender_id = person_name(name), plain(sender_id)
+    if group is None:
+        return f"{name} id:{sender_id}".lstrip(), ""
+    return f"{chat_name(title)} id:{plain(group)}".lstrip(), f"{name} ({sender_id})".lstrip()
 
 
 def _elapsed(ms: int) -> str:
-    seconds = (ms + 500) // 1000
-    minutes = (seconds + 30) // 60
-    hours = (minutes + 30) // 60
-    if seconds < 30:
+    if (seconds := (ms + 500) // 1000) < 30:
         return f"+{seconds}s"
-    return f"+{minutes}m" if minutes < 60 else f"+{hours}h" if hours < 48 else f"+{(hours + 12) // 24}d"
+    if (minutes := (seconds + 30) // 60) < 60:
+        return f"+{minutes}m"
+    hours = (minutes + 30) // 60
+    return f"+{hours}h" if hours < 48 else f"+{(hours + 12) // 24}d"
 
 
 @lru_cache(maxsize=16384)
@@ -189,12 +149,17 @@ def _stamp(minute: int, zone: tzinfo) -> str:
     at = datetime.fromtimestamp(minute * 60, zone)
     weekday = _WEEKDAYS[at.weekday()][:3]
     if zone is UTC:
-        return f"{weekday} {at:%Y-%m-%dT%H:%M}Z"
-    name, offset = at.tzname() or "", (at.utcoffset() or timedelta()) // timedelta(minutes=1)
-    if _NAMED_OFFSETS.get(name) != offset / 60:
-        hours, minutes = divmod(abs(offset), 60)
-        name = f"GMT{'-' if offset < 0 else '+'}{hours}{f':{minutes:02}' if minutes else ''}"
-    return f"{weekday} {at:%Y-%m-%d %H:%M} {name}"
+        return f"{weekday} {at.isoformat()[:16]}Z"
+    return f"{weekday} {at.isoformat(' ')[:16]} {_zone_name(at.tzname() or '', at.utcoffset() or timedelta())}"
+
+
+@lru_cache(maxsize=64)
+def _zone_name(abbreviation: str, offset: timedelta) -> str:
+    ahead = offset // timedelta(minutes=1)
+    if _NAMED_OFFSETS.get(abbreviation) == ahead / 60:
+        return abbreviation
+    hours, minutes = divmod(abs(ahead), 60)
+    return f"GMT{'-' if ahead < 0 else '+'}{hours}{f':{minutes:02}' if minutes else ''}"
 
 
 @lru_cache(maxsize=64)
