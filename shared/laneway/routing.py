@@ -40,7 +40,7 @@ class Router:
         self._session = settings.config.session
         self._bindings = settings.config.bindings
         links = [(peer.partition(":"), name) for name, peers in self._session.identity_links.items() for peer in peers]
-        self._links = {(channel.lower(), peer): name for (channel, _, peer), name in links}
+        self._links = {(channel, peer): name for (channel, _, peer), name in links}
 
     def agent(self, message: Inbound) -> AgentEntry:
         """The agent of the most specific binding that matches; of equals, the first listed."""

@@ -21,7 +21,7 @@ def configure(telegram):
     accounts = {"default": {}, "paced": {"rateLimit": True, "dmPolicy": "pairing", "allowFrom": []}}
     return {
         "channels": {"telegram": telegram.config(groups=groups) | {"accounts": accounts}},
-        "session": {"identityLinks": {"annie": [f"telegram:{ANN}", f"telegram:{ANN_TOO}"]}},
+        "session": {"identityLinks": {"annie": [f"telegram:{ANN}", f"Telegram:{ANN_TOO}"]}},
         "agents": {"defaults": {"budget": {"dailyTokensPerSender": 10**6}}},
     }
 

@@ -127,7 +127,7 @@ def _references(settings: Settings) -> Problems:
         yield from _known(name, [*channels, "*"], ("commands", "allowFrom", name), "channel")
     for person, links in config.session.identity_links.items():
         for index, link in enumerate(links):
-            if link.partition(":")[0].lower() not in channels or not link.partition(":")[2]:
+            if link.partition(":")[0] not in channels or not link.partition(":")[2]:
                 yield Problem(("session", "identityLinks", person, index), "expected `channel:id`, like telegram:123.")
     for index, binding in enumerate(config.bindings):
         match = binding.match

@@ -147,7 +147,7 @@ class _Conversion:
         links = self._at("session", "identityLinks")
         for person, ids in links.items():
             if isinstance(ids, list):
-                links[person] = [link for link in ids if str(link).partition(":")[0] in self._channels]
+                links[person] = [link for link in ids if str(link).partition(":")[0].lower() in self._channels]
                 if links[person] != ids:
                     why = "the ids on channels that Laneway lacks."
                     self.left_out.append(Problem(("session", "identityLinks", person), why))

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from msgspec import Meta, field
+from msgspec.structs import force_setattr
 
 from laneway.config.agents import Seconds, TypingMode
 from laneway.config.base import Count, Id, Positive, Section
@@ -134,6 +135,16 @@ class Session(Section, frozen=True, kw_only=True):
     typing_interval_seconds: Seconds | None = None
     """Used where `agents.defaults.typingIntervalSeconds` is not set."""
     maintenance: Maintenance = Maintenance()
+
+    def __post_init__(self) -> None:
+        links = {name: tuple(map(_link, peers)) for name, peers in self.identity_links.items()}
+        force_setattr(self, "identity_links", links)
+
+
+def _link(written: str) -> str:
+    """A channel may be written in any case, and is compared in lower case. An id keeps its own."""
+    channel, colon, peer = written.partition(":")
+    return f"{channel.lower()}{colon}{peer}"
 
 
 class Peer(Section, frozen=True, kw_only=True):
