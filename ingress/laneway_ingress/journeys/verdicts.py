@@ -25,6 +25,8 @@ class Present(NamedTuple):
     fleet: FleetStatus
     session: SessionInfo
     pairing_code: str
+    lane_setting: str
+    """The key to raise when the session's lane is full."""
 
 
 _RETRY = "Mend the cause, then run `laneway dead-letters retry --all --session {session}`."
@@ -183,6 +185,6 @@ def _waiting(message: ArrivalTrace, present: Present, facts: dict[str, str]) -> 
     waited = f"It has waited {duration(fleet.ts - session.queued_at)}"
     if lane := next((lane for lane in fleet.lanes if lane.name == session.lane and lane.waiting), None):
         summary = f"{waited} for lane {{lane}}: {lane.running} of {lane.size} slots taken, {lane.waiting} waiting."
-        full = lane.running >= lane.size
-        return Verdict("waiting", summary, f"Raise {'lanes.{lane}' if full else 'agents.defaults'}.maxConcurrent.")
+        facts["setting"] = present.lane_setting if lane.running >= lane.size else "agents.defaults.maxConcurrent"
+        return Verdict("waiting", summary, "Raise {setting}.")
     return Verdict("waiting", f"{waited} for a worker to take it.", "Start more workers, or raise worker.maxJobs.")

@@ -1,5 +1,6 @@
 """What became of a message, from its traces and, while it waits, from the state of the fleet."""
 
+from laneway.envelope import join_key
 from laneway.events import ArrivalTrace
 from laneway.plugins import Plugins
 from laneway.protocol.operations_messages import TRACES_FIND, Journey, TracesFindParams, TracesFindResult
@@ -27,8 +28,9 @@ async def find(call: Call, params: TracesFindParams) -> TracesFindResult:
     for arrival, found in zip(arrivals, await read_journeys(store, arrivals), strict=True):
         message, records = arrival.data, found or [arrival]  # the stream may have been trimmed meanwhile
         assert isinstance(message, ArrivalTrace)
-        request = (await pairing.pending(store, f"{message.channel}:{message.account}")).get(message.sender)
-        present = Present(fleet, await read_session(store, arrival.session), request.code if request else "")
+        request = (await pairing.pending(store, join_key(message.channel, message.account))).get(message.sender)
+        session = await read_session(store, arrival.session)
+        present = Present(fleet, session, request.code if request else "", call.settings.lane_setting(session.lane))
         verdict = judge(message, records, present)
         journeys.append(
             Journey(
