@@ -5,6 +5,7 @@ import itertools
 import json
 
 from laneway.testing import Script
+from laneway_workers.delivery.line import TYPING_AT_ONCE
 from tests.fleet import until
 from tests.guarantees.conftest import sends
 
@@ -108,3 +109,21 @@ async def test_a_reply_that_fails_for_a_day_is_a_dead_letter(fleet, telegram, st
     await fleet.redis.zadd("laneway:queue:delivery", {"laneway:delivery:telegram:default:1001:": 0})
     assert "two" in (await shown())[0]
     assert "24 h" in (await fleet.redis.xrange("laneway:dead"))[0][1]["detail"]
+
+
+async def test_a_crowds_typing_holds_few_connections_and_no_reply(fleet, telegram, model, start, say):
+    people, answer, typed = [str(2000 + n) for n in range(TYPING_AT_ONCE + 20)], asyncio.Event(), asyncio.Event()
+    model.script = lambda run: Script("Hello.", gate=answer)
+    telegram.fail("slow", on="typing", times=1000, seconds=60, until=typed)
+    await start({"agents": {"defaults": {"maxConcurrent": 1000}}})
+    await asyncio.gather(*(say("hi", person) for person in people))
+
+    def typing():
+        return [call for call in telegram.calls if call.action == "typing"]
+
+    await until(lambda: len(model.runs) == len(people) and len(typing()) >= TYPING_AT_ONCE)
+    answer.set()
+    await telegram.wait_for(lambda: all(telegram.texts(person) == ["Hello."] for person in people), 60)
+    typed.set()
+    await fleet.idle()
+    assert len(typing()) == TYPING_AT_ONCE  # those that waited for a turn were not sent after their reply

@@ -1,5 +1,6 @@
 """An account as a worker uses it: its channel, its rate buckets, and the making of one request."""
 
+import asyncio
 import math
 import time
 from functools import lru_cache
@@ -18,6 +19,7 @@ Use = Literal["send", "edit", "typing"]
 
 _MARGIN_MS = 25  # our windows are this much longer than the platform's, for a trip that is quicker than any before
 _FEWEST_SECONDS, _MOST_SECONDS = 3, 64
+TYPING_AT_ONCE = 128
 
 
 class Line:
@@ -26,6 +28,8 @@ class Line:
         self.channel = channel = account.connect(http)
         self.edits = channel if isinstance(channel, Edits) else None
         self.typing = channel if isinstance(channel, Typing) else None
+        self.typing_slots = asyncio.Semaphore(TYPING_AT_ONCE)
+        """So that a crowd's typing shares a few connections, and does not open one for each run."""
         self.media = channel if isinstance(channel, Media) else None
         self.counters = SendCounters(account.plugin.id)
         self._bot = join_key(account.plugin.id, account.id)

@@ -56,10 +56,13 @@ class TurnOutlet:
         assert line is not None and line.typing is not None
         # With pacing off, the first call is not worth a trip to Redis: the outbox was empty a moment ago.
         asks, self._typed = self._typed or line.account.settings.rate_limit, True
-        allowed = not asks or (await self._has_spare(line, preview=False) and not self.ended)
-        if allowed and self._runtime.leases.is_safe(self._lease) and (call := line.typing.typing(self._message, True)):
-            await self._type(line, call)
-            log.debug("typing shown", session=self._lease.subject)
+        async with line.typing_slots:
+            if self.ended or (asks and not await self._has_spare(line, preview=False)):
+                return
+            allowed = not self.ended and self._runtime.leases.is_safe(self._lease)
+            if allowed and (call := line.typing.typing(self._message, True)):
+                await self._type(line, call)
+                log.debug("typing shown", session=self._lease.subject)
 
     async def clear_typing(self) -> None:
         line = self._line
