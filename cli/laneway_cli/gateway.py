@@ -40,7 +40,8 @@ def why_failed(result: AgentResult) -> str:
     if result.status == "paused":
         return "The session is paused. The message was recorded, and started no run."
     detail = result.error or (result.result.text if result.result and result.status != "aborted" else "")
-    return printable(f"The run ended as {result.status}. {detail}".rstrip())
+    where = "\n`laneway trace` and the worker's log give the cause." if result.status == "error" else ""
+    return printable(f"The run ended as {result.status}. {detail}".rstrip()) + where
 
 
 def print_json(value: object) -> None:

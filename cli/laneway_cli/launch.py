@@ -4,6 +4,8 @@ import dataclasses
 import http.client
 import os
 import re
+import shlex
+import shutil
 import signal
 import sys
 import tempfile
@@ -21,6 +23,8 @@ from laneway.config.load import freeze, load_settings
 from laneway.config.settings import Settings
 from laneway.errors import ConfigError, LanewayError
 from laneway.store import embedded
+from laneway_cli.options import with_handler
+from laneway_cli.redis_version import usable_server
 from laneway_cli.serve import INGRESS_METRICS_PORT, WORKER_METRICS_PORT, bind_host, local_url
 from laneway_cli.state import DEFAULT_FOLDER, Running, StateFolder
 from laneway_cli.supervisor import Child, try_port
@@ -36,7 +40,7 @@ class Launch:
     ) -> None:
         self._config_option, self._handler, self._ephemeral = config, handler and _handler_name(handler), ephemeral
         self._environment = dict(os.environ)
-        self._server = embedded.find_server()
+        self._server = usable_server()
         self._settings = self._load()
         self._state = StateFolder(state_dir or Path(os.environ.get("LANEWAY_STATE_DIR") or DEFAULT_FOLDER))
         gateway = self._settings.config.gateway
@@ -74,15 +78,7 @@ class Launch:
         os.environ.clear()  # of what an earlier `.env` added
         os.environ.update(self._environment)
         self._config = find_config(self._config_option)
-        settings = load_settings(self._config, from_environment=True)
-        if self._handler:
-            agents = settings.config.agents
-            entries = tuple(
-                replace(entry, handler=self._handler) if entry is settings.default_agent else entry
-                for entry in agents.entries
-            )
-            config = replace(settings.config, agents=replace(agents, entries=entries))
-            settings = dataclasses.replace(settings, config=config)
+        settings = with_handler(load_settings(self._config, from_environment=True), self._handler)
         if _has_redis(settings) and self._ephemeral:
             raise ConfigError("--ephemeral keeps nothing, but the config names a Redis. Leave one of them out.")
         if settings.accounts and not (_has_redis(settings) or self._server or self._ephemeral):
@@ -121,7 +117,8 @@ class Launch:
         token = config.gateway.auth.token or self._state.token()
         redis = replace(config.redis, url=config.redis.url or self._redis_url)
         file = str(self._config.resolve()) if self._config else None
-        self._state.publish(Running(local_url(self._host, self._port), token, self._redis_url, file, os.getcwd()))
+        url = local_url(self._host, self._port)
+        self._state.publish(Running(url, token, self._redis_url, file, os.getcwd(), self._handler))
         config = replace(
             config,
             redis=redis,
@@ -166,7 +163,7 @@ class Launch:
             "Metrics": ", ".join(metrics),
         }
         table = "\n".join(f"  {name:10}{text}" for name, text in rows.items())
-        hint = "In another terminal, try: laneway agent --message hi"
+        hint = f"In another terminal, try:\n{_path_line()}  laneway agent --message hi"
         return f"\nLaneway {__version__} is up. Ctrl-C stops it.\n\n{table}\n\n{hint}\n"
 
     def _tick(self) -> Iterator[set[Path]]:
@@ -229,6 +226,14 @@ def _handler_name(text: str) -> str:
     if not re.fullmatch(r"\w[\w.]*:[\w.]+", name):
         raise ConfigError("Name the agent as module:function, such as bot:agent for `async def agent` in bot.py.")
     return name
+
+
+def _path_line() -> str:
+    """`scripts/run` leaves the command in a virtual environment that nobody has activated."""
+    command = Path(sys.argv[0]).absolute()
+    if command.name != "laneway" or shutil.which("laneway"):
+        return ""
+    return f'  export PATH={shlex.quote(str(command.parent))}:"$PATH"\n'
 
 
 def _is_ready(url: str) -> bool:

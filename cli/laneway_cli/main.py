@@ -4,6 +4,7 @@ For `--help` to be quick, a command's module imports only Typer and the standard
 """
 
 import importlib
+import os
 import pkgutil
 import sys
 from collections.abc import Iterator
@@ -93,7 +94,14 @@ def import_without_rich() -> None:
         del sys.modules["rich"], sys.modules["httpx._main"]
 
 
+def _leave_ascii() -> None:
+    """Starts again in Python's UTF-8 mode, the one switch for arguments, variables, paths, output and children."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"})
+
+
 def main() -> None:
+    _leave_ascii()
     command = sys.argv[1] if len(sys.argv) > 1 else None
     if command in COMMANDS and not set(_HELP) & set(sys.argv):
         import_without_rich()

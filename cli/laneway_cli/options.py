@@ -1,6 +1,7 @@
 """What the commands share. Like every command's module, it imports only Typer and the standard library at the top."""
 
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -57,7 +58,7 @@ def find_gateway(config: Path | None) -> tuple[str, str]:
 
 
 def find_settings(config: Path | None) -> "Settings":
-    """The settings as `laneway up` has them. While it runs, `redis.url` is that of its private Redis."""
+    """The settings as `laneway up` has them: while it runs, with its handler and its private Redis."""
     import dataclasses
 
     from msgspec.structs import replace
@@ -67,7 +68,22 @@ def find_settings(config: Path | None) -> "Settings":
     from laneway_cli.state import find_running
 
     settings = load_settings(config, from_environment=True)
-    redis = settings.config.redis
-    if not (redis.url or redis.sentinel) and (running := find_running(find_config(config))):
-        return dataclasses.replace(settings, config=replace(settings.config, redis=replace(redis, url=running.redis)))
-    return settings
+    if not (running := find_running(find_config(config))):
+        return settings
+    sys.path.append(running.cwd)  # where it finds that handler
+    redis = replace(settings.config.redis, url=settings.config.redis.url or running.redis)
+    return with_handler(dataclasses.replace(settings, config=replace(settings.config, redis=redis)), running.handler)
+
+
+def with_handler(settings: "Settings", handler: str | None) -> "Settings":
+    """Gives the default agent the handler of `laneway up module:agent`."""
+    import dataclasses
+
+    from msgspec.structs import replace
+
+    agents = settings.config.agents
+    entries = tuple(
+        replace(entry, handler=handler) if handler and entry is settings.default_agent else entry
+        for entry in agents.entries
+    )
+    return dataclasses.replace(settings, config=replace(settings.config, agents=replace(agents, entries=entries)))

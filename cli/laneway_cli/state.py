@@ -24,6 +24,8 @@ class Running(msgspec.Struct, frozen=True):
     """The URL of its private Redis."""
     config: str | None
     cwd: str
+    handler: str | None = None
+    """The one on its command line."""
 
 
 class StateFolder:

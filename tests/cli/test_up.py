@@ -1,11 +1,9 @@
 import asyncio
 import json
 import os
-import re
 import signal
 import socket
-import subprocess
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 import httpx
 import psutil
@@ -16,7 +14,8 @@ from laneway.errors import LanewayError
 from laneway.store.embedded import find_server
 from laneway.testing.platforms.telegram import TelegramSimulator
 from laneway_cli.options import find_gateway, find_settings
-from tests.config.support import LANEWAY, NOWHERE, TOKEN, clean_environment, laneway, telegram, until
+from tests.config.support import NOWHERE, TOKEN, clean_environment, laneway, telegram, until
+from tests.up import Up
 
 needs_server = pytest.mark.skipif(find_server() is None, reason="needs redis-server or valkey-server on PATH")
 
@@ -26,35 +25,6 @@ pathlib.Path("loaded").write_text("{}")
 async def agent(turn):
     yield "hello"
 """
-
-
-class Up:
-    def __init__(self, folder, arguments, variables):
-        self._log = folder / "up.log"
-        with self._log.open("w") as log:
-            self.process = psutil.Popen(
-                [*LANEWAY, "up", "--port", "0", *arguments],
-                cwd=folder,
-                env=clean_environment(folder) | variables,
-                stdout=log,
-                stderr=subprocess.STDOUT,
-            )
-
-    @property
-    def output(self):
-        return self._log.read_text()
-
-    def wait(self):
-        until(lambda: "laneway agent --message" in self.output or self.process.poll() is not None)
-        assert self.process.poll() is None, self.output
-        self.url = re.search(r"http://127.0.0.1:\d+", self.output)[0]
-        return self
-
-    def ready(self):
-        return httpx.get(f"{self.url}/readyz", trust_env=False).status_code == 200
-
-    def child(self, role):
-        return next((child for child in self.process.children() if role in child.cmdline()), None)
 
 
 @pytest.fixture
@@ -68,17 +38,8 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture
 def up(project):
-    started = []
-
-    def start(*arguments, **variables):
-        started.append(Up(project, arguments, variables))
-        return started[-1].wait()
-
-    yield start
-    for each in started:
-        with suppress(psutil.NoSuchProcess):
-            each.process.terminate()
-        each.process.wait()
+    with ExitStack() as stack:
+        yield lambda *arguments, **variables: stack.enter_context(Up(project, arguments, variables)).wait()
 
 
 def gone(processes):
@@ -150,6 +111,7 @@ def test_reload_follows_the_code_and_outlives_a_bad_config(up, project):
     running = up("bot:agent", "--reload", "--ephemeral")
     assert find_gateway(None) == (running.url, "the-fleet-token")
     assert "the-fleet-token" not in running.output
+    assert "runs bot:agent" in laneway("doctor", "--offline", cwd=project).stdout
     (project / "bot.py").write_text(BOT.format(2))
     until(lambda: (project / "loaded").read_text() == "2")
     (project / "laneway.json5").write_text("{gatway: {}}")
@@ -164,6 +126,15 @@ def test_a_channel_needs_a_real_store(project):
     assert "apt install redis-server" in done.stderr
     assert "--ephemeral" in done.stderr
     assert TOKEN not in done.stderr
+
+
+def test_a_server_that_is_too_old_is_named_and_not_started(project):
+    (project / "redis-server").write_text("#!/bin/sh\necho 'Redis server v=6.0.16 sha=00000000:0 bits=64'\n")
+    (project / "redis-server").chmod(0o755)
+    (project / "laneway.json").write_text(json.dumps(telegram()))
+    done = laneway("up", "--port", "0", cwd=project, PATH=str(project))
+    assert "is version 6.0, too old" in done.stderr
+    assert "A channel needs a Redis server" in done.stderr
 
 
 def test_a_busy_port_is_a_clear_error(project):
@@ -200,3 +171,11 @@ async def test_a_python_function_answers_on_telegram(up, project, store):
         update = platform.message("hello")
         assert await platform.deliver(update, running.url) == 200, running.output
         await platform.wait_for(lambda: platform.texts(update.chat) == ["HELLO"])
+
+
+def test_an_ascii_locale_takes_any_text(up, project):
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    (project / ".env").write_text("WORD=naïve\n", "utf-8")
+    (project / "bot.py").write_text("import os\ndef agent(turn):\n    yield os.environ['WORD'] + turn.command_body\n")
+    up("bot:agent", "--ephemeral", **ascii_only)
+    assert laneway("agent", "-m", "🍋", cwd=project, **ascii_only).stdout == "naïve🍋\n"

@@ -17,9 +17,9 @@ from laneway.store.health import Server, examine_server
 from laneway.store.keys import FORMAT
 from laneway_cli.checkup.finding import Finding, fault, ok, warning
 from laneway_cli.options import find_gateway
+from laneway_cli.redis_version import OLDEST_REDIS
 from laneway_cli.tables import counted
 
-_OLDEST_REDIS = (6, 2)
 _SLOW_MS = 2000
 _SKEW_MS = 60_000
 _NEARLY = 0.85  # of the watermark
@@ -53,7 +53,7 @@ async def _redis(settings: Settings) -> tuple[list[Finding], FleetStatus | None]
         store = Store(settings)
         server = await examine_server(store)
         findings = list(_server(server))
-        return findings, None if server.cluster or () < server.version < _OLDEST_REDIS else await snapshot(store)
+        return findings, None if server.cluster or () < server.version < OLDEST_REDIS else await snapshot(store)
     except LanewayError as error:
         down = isinstance(error, StoreUnavailable)
         return [
@@ -69,8 +69,8 @@ def _server(server: Server) -> Iterator[Finding]:
     if not server.version:
         yield warning("redis", "it does not describe itself, like the try-out store", "Use a real Redis for real work.")
         return
-    if server.version < _OLDEST_REDIS:
-        yield fault("redis", f"version {version} is too old", "Upgrade to Redis 6.2 or later, or to Valkey.")
+    if server.version < OLDEST_REDIS:
+        yield fault("redis", f"version {version} is too old", "Upgrade to Redis 7 or later, or to Valkey.")
     elif server.cluster or server.replica:
         kind = "in cluster mode" if server.cluster else "a replica"
         yield fault("redis", f"this server is {kind}", "Point redis.url at a single master, or use redis.sentinel.")
