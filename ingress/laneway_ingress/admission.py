@@ -192,7 +192,7 @@ class Admission:
             if outcome in ("too_fast", "rate_limited"):
                 return outcome
         if message.placeholder:
-            ordinary = replace(message, placeholder="", target=replace(message.target, handle=""))
+            ordinary = replace(message, placeholder="", target=message.target.without_handle())
             envelope = replace(envelope, message=ordinary)
         return await self._run(door, verdict.remainder(envelope), lane, verdict.once)
 

@@ -21,7 +21,6 @@ from laneway.commands import (
 from laneway.config.agents import AgentEntry
 from laneway.config.settings import Settings
 from laneway.envelope import Envelope
-from laneway.models import Catalog
 from laneway.reply.style import as_text
 from laneway.store.client import Store
 from laneway.store.inbox import QueuePolicy, count_waiting
@@ -58,7 +57,7 @@ class Commands:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings, self._store = settings, store
         self._notices = settings.config.messages.notices
-        self._catalog = Catalog(settings.config)
+        self._catalog = settings.catalog
 
     async def judge(self, command: Command, envelope: Envelope, queue: QueuePolicy, *, authorized: bool) -> Verdict:
         """Reads what it needs, and changes nothing. Directives in a row add up."""
@@ -81,7 +80,7 @@ class Commands:
             if arguments and (name, arguments.lower()) not in _QUESTIONS:
                 return self._set(name, arguments)
         except ValueError:
-            return Verdict(answer=f"Usage: `{USAGE.get(name, f'/{name}')}`")
+            return Verdict(answer=f"Usage: `{USAGE[name]}`")
         if name == "stop":
             return Verdict(answer=self._notices.stopped, stop=True)
         if name == "help":

@@ -8,7 +8,6 @@ from prometheus_client import Metric, generate_latest
 
 from laneway.envelope import WEBCHAT
 from laneway.errors import StoreUnavailable
-from laneway.models import Catalog
 from laneway.protocol.operations_fleet import FleetStatus, LaneStatus
 from laneway.quota import Quota
 from laneway.store.client import Store
@@ -53,7 +52,7 @@ class FleetMetrics:
         self._store = store
         self._channels = sorted({WEBCHAT, *(channel for channel, _ in store.settings.accounts)})
         self._lane_names = list(store.settings.lanes)
-        self._models = Catalog(store.config).choices
+        self._models = store.settings.catalog.choices
 
     async def __call__(self) -> bytes:
         """Without Redis the other series are absent: a zero would be a lie, and would read as a counter's reset."""

@@ -31,7 +31,9 @@ CHOICES = {
     "reasoning": get_args(ReasoningLevel),
     "usage": ("off", "tokens", "full", "cost"),
 }
-USAGE = {name: f"/{name} [{'|'.join(choices)}]" for name, choices in CHOICES.items()} | {
+USAGE = {
+    **{name: f"/{name}" for name, _ in MENU},
+    **{name: f"/{name} [{'|'.join(choices)}]" for name, choices in CHOICES.items()},
     "queue": f"/queue [{'|'.join(get_args(QueueMode))}|default] [debounce:2s] [cap:20] [drop:old|new|summarize]",
     "model": "/model [name|number|default]",
 }

@@ -1,5 +1,6 @@
 """What comes in: a platform's message in Laneway's terms, and the envelope in which it waits for its turn."""
 
+from base64 import b64encode
 from hashlib import blake2b
 from typing import Literal
 
@@ -13,6 +14,7 @@ from laneway.errors import LanewayError
 WEBCHAT = "webchat"
 """The channel of messages that come through the gateway protocol. Its replies are events, not sends."""
 
+AttachmentKind = Literal["image", "audio", "video", "file"]
 ChatKind = Literal["direct", "group", "channel"]
 TurnKind = Literal["message", "heartbeat", "subagent", "announce"]
 """`subagent` is the task given to a sub-agent, and `announce` its result on the way back to the parent."""
@@ -33,6 +35,14 @@ class Target(Record, frozen=True):
     handle: str = ""
     """What else the channel needs in order to answer this message, such as an interaction's token."""
 
+    @classmethod
+    def webchat(cls, session: str) -> "Target":
+        return cls(WEBCHAT, "default", session)
+
+    def without_handle(self) -> "Target":
+        """For what outlasts the answer to this one message."""
+        return msgspec.structs.replace(self, handle="") if self.handle else self
+
     @property
     def conversation(self) -> str:
         """The name of the outbox. Two messages have the same reply target when this is equal."""
@@ -48,12 +58,25 @@ class Sender(Record, frozen=True):
 
 
 class Attachment(Record, frozen=True):
-    kind: Literal["image", "audio", "video", "file"]
+    kind: AttachmentKind
     ref: str
     """What the channel needs in order to fetch it. For webchat, the content in base64."""
     mime: str = ""
     name: str = ""
     size: int | None = None
+
+    @classmethod
+    def inline(cls, data: bytes, mime: str, name: str) -> "Attachment":
+        """A webchat's file."""
+        return cls(kind_of(mime), b64encode(data).decode(), mime, name, len(data))
+
+
+_KINDS: dict[str, AttachmentKind] = {"image": "image", "audio": "audio", "video": "video"}
+
+
+def kind_of(mime: str) -> AttachmentKind:
+    """An attachment's kind, by its media type."""
+    return _KINDS.get(mime.partition("/")[0], "file")
 
 
 class Quote(Record, frozen=True):

@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from importlib.metadata import entry_points
 from typing import TYPE_CHECKING, Any
 
-from laneway.errors import ConfigError
+from laneway.envelope import WEBCHAT
+from laneway.errors import ConfigError, no_such
 
 if TYPE_CHECKING:
     from laneway.channels.base import ChannelPlugin
@@ -96,9 +97,14 @@ class Plugins:
     def channel_ids(self) -> list[str]:
         return list(self._channels)
 
+    @property
+    def channel_ids_with_webchat(self) -> list[str]:
+        """All that a session's channel may be."""
+        return [*self._channels, WEBCHAT]
+
     def channel(self, channel: str) -> "ChannelPlugin":
         plugin = self._channels.get(channel)
         if plugin is None:
-            raise ConfigError(f"There is no channel {channel!r}. Choose from: {', '.join(self._channels)}.")
+            raise ConfigError(no_such("channel", channel, self._channels))
         found: ChannelPlugin = resolve(plugin, f"channel {channel}") if isinstance(plugin, str) else plugin
         return found

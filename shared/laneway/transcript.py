@@ -73,7 +73,7 @@ class Message(Struct, omit_defaults=True, rename="camel"):
             timestamp_ms=message.timestamp_ms,
             run=run,
             sender=message.sender,
-            source=replace(message.target, handle="") if message.target.handle else message.target,
+            source=message.target.without_handle(),
             chat_title=message.chat_title,
             quote=message.quote,
             attachments=message.attachments,

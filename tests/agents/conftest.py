@@ -5,7 +5,7 @@ import pytest
 from laneway.config.load import settings_from
 from laneway.http import Http
 from laneway.models import KNOWN_PROVIDERS
-from laneway.testing import AgentChat, ModelSimulator
+from laneway.testing import AgentChat
 from laneway_workers.agents import Agents, calls
 
 
@@ -16,12 +16,6 @@ def no_real_provider(monkeypatch):
         if known.url_variable:
             monkeypatch.delenv(known.url_variable, raising=False)
     monkeypatch.setattr(calls, "FIRST_DELAY_S", 0.001)
-
-
-@pytest.fixture
-async def model():
-    async with ModelSimulator() as simulator:
-        yield simulator
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from laneway.config.schema import Token
 from laneway.protocol import ProtocolError, Shape
 from laneway.protocol.frames import VERSION, RequestFrame, ResponseFrame
 from laneway.protocol.handshake import CHALLENGE, CONNECT, TICK, ChallengeEvent, TickEvent
+from laneway.tasks import detach
 from laneway_ingress.gateway.dispatch import parse_params
 from laneway_ingress.gateway.service import Gateway
 from laneway_ingress.gateway.translate import unnumbered
@@ -94,14 +95,14 @@ class Connection(Wire):
         if self._token is None:
             self._early = []
             self.transport.pause_reading()
-            self._gateway.hub.spawn(self._connect(request))
+            detach(self._connect(request))
         elif request.method == CONNECT.name:
             self._refuse(request.id, ProtocolError("connect is only valid as the first request"))
         elif self.calls >= _MAX_CALLS:
             self._refuse(request.id, ProtocolError(f"More than {_MAX_CALLS} calls are open.", "UNAVAILABLE"))
         else:
             self.calls += 1
-            self._gateway.hub.spawn(self._call(self._token, request))
+            detach(self._call(self._token, request))
 
     def respond(self, request_id: str, result: bytes) -> None:
         self.send([encode(ResponseFrame(request_id, True, Raw(result)))])

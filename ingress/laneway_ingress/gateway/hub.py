@@ -2,10 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import Collection, Coroutine, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Protocol
+from typing import Protocol
 
 import msgspec
 
@@ -14,6 +14,7 @@ from laneway.events import RunEvent
 from laneway.log import get_logger
 from laneway.store.client import Store
 from laneway.store.runs import Receipt, announce_watch, read_receipt, run_message_id
+from laneway.tasks import detach
 from laneway_ingress.gateway.translate import frames_of, last_frame_of
 
 log = get_logger()
@@ -51,7 +52,6 @@ class Hub:
         self._just_closed: set[str] = set()
         self._expected: dict[str, bool] = {}
         """The runs whose end a client of ours awaits, and whether the last poll found them over."""
-        self._tasks: set[asyncio.Task[None]] = set()
 
     async def run(self) -> None:
         await self._listener.subscribe(self._store.keys.receipts, self._on_receipt)
@@ -67,17 +67,11 @@ class Hub:
             for bell in bells:
                 bell.set()
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
-
     async def watch(self, watcher: Watcher, topics: Collection[str]) -> None:
         """Replaces what it watches, once Redis has the subscriptions."""
         for name in topics:
             if name not in self._topics:
-                self._topics[name] = _Topic(self.spawn(self._subscribe(name)))
+                self._topics[name] = _Topic(detach(self._subscribe(name)))
             self._topics[name].holds += 1
         for name in topics:
             await self._topics[name].subscribed
@@ -94,7 +88,7 @@ class Hub:
             topic.holds -= 1
             if not topic.holds:
                 del self._topics[name]
-                self.spawn(self._listener.unsubscribe(self._channel(name)))
+                detach(self._listener.unsubscribe(self._channel(name)))
         watcher.topics = ()
 
     def expect(self, message_id: str, session: str) -> None:
@@ -154,7 +148,7 @@ class Hub:
 
     def _look_at_closed(self) -> None:
         if self._just_closed:
-            self.spawn(self._end_unstarted_runs(self._just_closed))
+            detach(self._end_unstarted_runs(self._just_closed))
             self._just_closed = set()
 
     async def _end_unstarted_runs(self, message_ids: Iterable[str]) -> None:

@@ -2,8 +2,7 @@
 
 import asyncio
 
-from laneway.envelope import WEBCHAT
-from laneway.errors import LanewayError, StoreUnavailable
+from laneway.errors import LanewayError, StoreUnavailable, no_such
 from laneway.log import get_logger
 from laneway.plugins import Plugins
 from laneway.protocol import ProtocolError
@@ -15,9 +14,9 @@ log = get_logger()
 
 
 async def forget(call: Call, params: ForgetParams) -> ForgetResult:
-    known = [*call.settings.plugins.channel_ids, WEBCHAT]
+    known = call.settings.plugins.channel_ids_with_webchat
     if params.channel not in known:
-        raise ProtocolError(f"There is no channel {params.channel!r}. Choose from {', '.join(known)}.")
+        raise ProtocolError(no_such("channel", params.channel, known))
     forgetting = Forgetting(call.store, params.channel, params.peer)
     try:
         await asyncio.shield(forgetting.run())  # a caller that hangs up must not leave it half done

@@ -26,7 +26,7 @@ log = get_logger()
 
 
 def _doors(call: Call, channel: str | None, account: str | None = None) -> dict[tuple[str, str], Door]:
-    keys = [key for key in call.settings.accounts if channel in (None, key[0]) and account in (None, key[1])]
+    keys = call.settings.find_accounts(channel, account)
     if channel and not keys:
         known = ", ".join(map(":".join, call.settings.accounts)) or "none"
         raise ProtocolError(f"{channel}{f':{account}' if account else ''} is not configured. Accounts: {known}.")

@@ -4,16 +4,13 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from laneway.envelope import WEBCHAT, ChatKind, Envelope, Inbound, Sender, Target
+from laneway.envelope import ChatKind, Envelope, Inbound, Sender, Target
+from laneway.errors import no_such
 from laneway.protocol import ProtocolError
 from laneway.protocol.runs import AgentParams
 from laneway.protocol.sends import SendParams
 from laneway.store.sessions import likeliest, read_session
 from laneway_ingress.gateway.call import Call
-
-
-def webchat(session: str) -> Target:
-    return Target(WEBCHAT, "default", session)
 
 
 def agent_of(call: Call, session: str, wanted: str | None = None) -> str:
@@ -22,7 +19,7 @@ def agent_of(call: Call, session: str, wanted: str | None = None) -> str:
     if not rest:
         raise ProtocolError("A full session key is agent:<agent id>:<name>.")
     if agent not in call.settings.agents:
-        raise ProtocolError(f"There is no agent {agent!r}. Choose from: {', '.join(call.settings.agents)}.")
+        raise ProtocolError(no_such("agent", agent, call.settings.agents))
     if wanted not in (None, agent):
         raise ProtocolError(f"agentId is {wanted!r}, but the session belongs to {agent!r}.")
     return agent
@@ -75,11 +72,10 @@ def _route(call: Call, message: Inbound, agent: str | None) -> Envelope:
 
 def _account(call: Call, channel: str | None, account: str | None) -> tuple[str, str]:
     """Either may be left out where only one account fits."""
-    accounts = call.settings.accounts
-    fitting = [key for key in accounts if channel in (None, key[0]) and account in (None, key[1])]
+    fitting = call.settings.find_accounts(channel, account)
     if len({name for name, _ in fitting}) == 1:
         fitting = [key for key in fitting if key[1] == "default"] or fitting
     if len(fitting) != 1:
-        choices = ", ".join("/".join(key) for key in accounts) or "none is configured"
+        choices = ", ".join("/".join(key) for key in call.settings.accounts) or "none is configured"
         raise ProtocolError(f"`channel` and `accountId` must name one of the accounts: {choices}.")
     return fitting[0]

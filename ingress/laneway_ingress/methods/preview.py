@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from laneway.config.settings import Settings
+from laneway.errors import no_such
 from laneway.formatting import formatter_for
 from laneway.markdown import IR
 from laneway.outgoing import Rendered, StyleRange
@@ -13,18 +14,18 @@ from laneway.protocol.operations_fleet import (
     RENDER_PREVIEW,
     ChannelPreview,
     PreviewChunk,
-    PreviewSpan,
     RenderPreviewParams,
     RenderPreviewResult,
 )
 from laneway_ingress.gateway.call import Call
+from laneway_ingress.methods.display import spans_of
 
 
 async def preview(call: Call, params: RenderPreviewParams) -> RenderPreviewResult:
     known = call.settings.plugins.channel_ids
     channels = known if params.channels is None else list(dict.fromkeys(params.channels))
     if unknown := set(channels) - set(known):
-        raise ProtocolError(f"There is no channel {min(unknown)!r}. Choose from {', '.join(known)}.")
+        raise ProtocolError(no_such("channel", min(unknown), known))
     # In a thread, since webhooks must not wait for a long text or for the import of a channel.
     return RenderPreviewResult([await asyncio.to_thread(_preview, call.settings, each, params) for each in channels])
 
@@ -45,8 +46,7 @@ def _preview(settings: Settings, channel: str, params: RenderPreviewParams) -> C
     chunks = []
     for message in formatter.format(params.markdown):
         ir = sources[message.text, message.styles]
-        spans = [PreviewSpan(span.start, span.end, span.kind, span.value) for span in ir.utf16_spans()]
-        chunks.append(PreviewChunk(message.text, ir.text, spans, message.cut))
+        chunks.append(PreviewChunk(message.text, ir.text, spans_of(ir), message.cut))
     return ChannelPreview(channel, settings.plugins.channel(channel).label, formatter.limit, chunks)
 
 

@@ -1,11 +1,10 @@
 """Methods that start, await and stop runs, and read the transcript."""
 
-import base64
 from typing import Any, cast
 
 from laneway.clock import now_ms
 from laneway.envelope import WEBCHAT, Attachment, Envelope, Inbound, RunOptions, Sender, Target, digest
-from laneway.models import Catalog
+from laneway.errors import no_such
 from laneway.plugins import Plugins
 from laneway.protocol import ProtocolError
 from laneway.protocol import runs as shapes
@@ -14,14 +13,14 @@ from laneway.store.sessions import read_session
 from laneway.transcript import Message
 from laneway_ingress.gateway.call import Call
 from laneway_ingress.gateway.translate import usage_of
-from laneway_ingress.methods.places import agent_of, chat_of, check_length, find_chat, webchat
+from laneway_ingress.methods.places import agent_of, chat_of, check_length, find_chat
 
 _NO_RUN = "No run has this id. Results are kept for 24 hours."
 
 
 async def chat_send(call: Call, params: shapes.ChatSendParams) -> shapes.ChatSendResult:
     session, run_id = call.session_key(params.session_key), params.idempotency_key
-    target = await chat_of(call, session) if params.deliver else webchat(session)
+    target = await chat_of(call, session) if params.deliver else Target.webchat(session)
     options = RunOptions(thinking=params.thinking, timeout_ms=params.timeout_ms or None)
     earlier = await _start(call, params, session, agent_of(call, session), target, options)
     if earlier is None:
@@ -31,8 +30,8 @@ async def chat_send(call: Call, params: shapes.ChatSendParams) -> shapes.ChatSen
 
 async def agent(call: Call, params: shapes.AgentParams) -> shapes.AgentResult:
     run_id, lanes = params.idempotency_key, call.settings.lanes
-    if params.lane not in (None, *lanes):
-        raise ProtocolError(f"There is no lane {params.lane!r}. Choose from: {', '.join(lanes)}.")
+    if params.lane is not None and params.lane not in lanes:
+        raise ProtocolError(no_such("lane", params.lane, lanes))
     check_length(call, params.extra_system_prompt or "")
     options = RunOptions(
         model=params.model and _model(call, params.model),
@@ -42,10 +41,10 @@ async def agent(call: Call, params: shapes.AgentParams) -> shapes.AgentResult:
     )
     if params.to or params.deliver or params.channel not in (None, WEBCHAT):
         session, chat = await find_chat(call, params, agent=params.agent_id)
-        target = webchat(session) if params.deliver is False else chat
+        target = Target.webchat(session) if params.deliver is False else chat
     else:
         session = call.session_key(params.session_key or "main", params.agent_id)
-        target = webchat(session)
+        target = Target.webchat(session)
     agent_id = agent_of(call, session, params.agent_id)
     earlier = await _start(call, params, session, agent_id, target, options, params.lane)
     accepted = shapes.AgentResult(
@@ -96,7 +95,7 @@ async def _start(
     message_id = run_message_id(params.idempotency_key)
     # A caller that runs turns in many chats is a sender in each, with a daily budget in each.
     sender = Sender("gateway" if target.channel == WEBCHAT else f"gateway-{digest(target.conversation)}")
-    files = tuple(map(_attachment, params.attachments))
+    files = tuple(Attachment.inline(each.content, each.mime_type, each.file_name or "") for each in params.attachments)
     message = Inbound(target, "", sender, params.message, now_ms(), files, mentioned=target.kind != "direct")
     envelope = Envelope(message_id, session, agent_id, message, options=options, receipt=params.idempotency_key)
     call.hub.expect(message_id, session)
@@ -112,17 +111,10 @@ async def _start(
 
 
 def _model(call: Call, name: str) -> str:
-    catalog = Catalog(call.settings.config)
+    catalog = call.settings.catalog
     if (model := catalog.find(name)) is None:
-        raise ProtocolError(f"There is no model {name!r}. Choose from: {', '.join(catalog.choices) or 'none'}.")
+        raise ProtocolError(no_such("model", name, catalog.choices))
     return model
-
-
-def _attachment(file: shapes.InlineFile) -> Attachment:
-    family = file.mime_type.partition("/")[0]
-    kind = cast(Any, family if family in ("image", "audio", "video") else "file")
-    content = base64.b64encode(file.content).decode()
-    return Attachment(kind, content, file.mime_type, file.file_name or "", len(file.content))
 
 
 def _result(receipt: Receipt) -> shapes.AgentResult:

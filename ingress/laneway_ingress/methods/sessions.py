@@ -4,9 +4,9 @@ from typing import Any
 
 import msgspec
 
+from laneway.envelope import WEBCHAT
 from laneway.errors import LanewayError
 from laneway.log import get_logger
-from laneway.models import Catalog
 from laneway.plugins import Plugins
 from laneway.protocol import ProtocolError
 from laneway.protocol.operations_sessions import (
@@ -92,10 +92,8 @@ def _entry(row: Row) -> SessionEntry:
 
 def _effective(call: Call, info: SessionInfo) -> SessionSettings:
     doors = call.admission.doors
-    queue = (doors.get((info.channel, info.account)) or doors["webchat", "default"]).queue
-    default = Catalog(call.settings.config).default_for(
-        call.settings.agents.get(info.agent, call.settings.default_agent)
-    )
+    queue = (doors.get((info.channel, info.account)) or doors[WEBCHAT, "default"]).queue
+    default = call.settings.catalog.default_for(call.settings.agents.get(info.agent, call.settings.default_agent))
     shared = {"queue_mode": queue.mode, "queue_debounce_ms": queue.debounce_ms, "queue_cap": queue.cap}
     model = default and (info.model or default)  # a handler and the echo agent call none
     return SessionSettings(**{**shared, "queue_drop": queue.drop, **settings_of(info), "model": model or msgspec.UNSET})
@@ -128,7 +126,7 @@ async def get(call: Call, params: SessionKeyParams | SessionsPatchParams) -> Ses
 
 async def patch(call: Call, params: SessionsPatchParams) -> SessionResult:
     if isinstance(params.model, str):
-        catalog = Catalog(call.settings.config)
+        catalog = call.settings.catalog
         try:
             params.model = catalog.find(params.model) or catalog.resolve(params.model).ref
         except LanewayError as error:

@@ -1,7 +1,6 @@
 """The state of the fleet, and what it has used."""
 
 from laneway import __version__
-from laneway.models import Catalog
 from laneway.plugins import Plugins
 from laneway.protocol import Empty
 from laneway.protocol.operations_fleet import (
@@ -24,7 +23,6 @@ from laneway_ingress.gateway.call import Call
 
 async def status(call: Call, _params: Empty) -> StatusResult:
     settings = call.settings
-    catalog = Catalog(settings.config)
     return StatusResult(
         runtime_version=__version__,
         default_agent_id=settings.default_agent.id,
@@ -32,7 +30,7 @@ async def status(call: Call, _params: Empty) -> StatusResult:
             AgentStatus(
                 agent.id,
                 agent.lane,
-                agent.handler or catalog.default_for(agent) or "echo",
+                agent.handler or settings.catalog.default_for(agent) or "echo",
                 agent.label,
             )
             for agent in settings.agents.values()

@@ -132,6 +132,9 @@ class Received(Struct, frozen=True):
     content_type: str = "text/plain"
 
 
+IGNORED, UNREADABLE = Received(ignored=1), Received(unreadable=1)
+
+
 class Rejected(Exception):
     """The request is forged or stale."""
 

@@ -4,7 +4,7 @@ import asyncio
 import hmac
 import math
 from collections.abc import Iterable, Mapping
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import httpx
 import msgspec
@@ -22,7 +22,6 @@ MOST_AT_ONCE = 100
 """The updates that a bridge admits in one call."""
 
 _LONGEST_WAIT_S = 86_400
-_KINDS: dict[str, Literal["image", "audio", "video"]] = {"image": "image", "audio": "audio", "video": "video"}
 
 
 def setting_key(channel: str, account: str, key: str) -> str:
@@ -81,6 +80,11 @@ def read_body(decoder: msgspec.json.Decoder[T], response: Response) -> T:
         raise error_for(response) from None
 
 
+def unanswered(error: HttpError) -> SendError:
+    """What it means that a request got no response."""
+    return OutcomeUnknown(str(error)) if error.sent else NotNow(str(error), cause="connect")
+
+
 async def call_once(http: Http, call: Call, *, timeout_s: float = 30) -> str:
     """Makes a call outside the outbox, with no pacing or retry. Raises `SendError`."""
     try:
@@ -88,7 +92,7 @@ async def call_once(http: Http, call: Call, *, timeout_s: float = 30) -> str:
             call.method, call.url, headers=call.headers, content=call.content, timeout_s=timeout_s
         )
     except HttpError as error:
-        raise (OutcomeUnknown(str(error)) if error.sent else NotNow(str(error), cause="connect")) from None
+        raise unanswered(error) from None
     return call.classify(response).value
 
 
@@ -96,11 +100,6 @@ async def arrived(waiting: asyncio.Queue[T]) -> list[T]:
     """Waits for one item, and takes with it those that are there already."""
     first = await waiting.get()
     return [first, *(waiting.get_nowait() for _ in range(min(waiting.qsize(), MOST_AT_ONCE - 1)))]
-
-
-def kind_of(mime: str) -> Literal["image", "audio", "video", "file"]:
-    """An attachment's kind, by its media type."""
-    return _KINDS.get(mime.partition("/")[0], "file")
 
 
 def check_host(url: str, domains: Iterable[str], api_root: str) -> None:

@@ -91,7 +91,8 @@ def _agent(agent: AgentSettings, settings: Settings) -> Problems:
     yield from _ranges(agent, ())
     heartbeat = agent.heartbeat
     yield from _duration(heartbeat.every, ("heartbeat", "every"))
-    yield from _known(heartbeat.target, ["none", *_channel_names(settings)], ("heartbeat", "target"), "channel")
+    targets = ["none", *settings.plugins.channel_ids_with_webchat]
+    yield from _known(heartbeat.target, targets, ("heartbeat", "target"), "channel")
     if heartbeat.target != "none" and heartbeat.to == "":
         yield Problem(("heartbeat", "to"), "name the chat that gets the heartbeat's messages.")
     if (
@@ -114,7 +115,7 @@ def _messages(config: Config) -> Problems:
 
 
 def _references(settings: Settings) -> Problems:
-    config, channels = settings.config, _channel_names(settings)
+    config, channels = settings.config, settings.plugins.channel_ids_with_webchat
     by_channel: dict[KeyPath, Mapping[str, Any]] = {
         ("messages", "inbound", "byChannel"): config.messages.inbound.by_channel,
         ("messages", "queue", "byChannel"): config.messages.queue.by_channel,
@@ -139,10 +140,6 @@ def _references(settings: Settings) -> Problems:
             named = config.channels[match.channel].get("accounts") or ["default"]
             accounts = {*named, "*", *(account for channel, account in settings.accounts if channel == match.channel)}
             yield from _known(match.account_id, sorted(accounts), ("bindings", index, "match", "accountId"), "account")
-
-
-def _channel_names(settings: Settings) -> list[str]:
-    return [*settings.plugins.channel_ids, WEBCHAT]
 
 
 def _known(name: str, names: Iterable[str], path: KeyPath, noun: str) -> Problems:

@@ -27,7 +27,7 @@ class _Conversion:
     def __init__(self, source: Path) -> None:
         self._folder = source.absolute().parent
         self._plugins = Plugins.load()
-        self._channels = [*self._plugins.channel_ids, "webchat"]
+        self._channels = self._plugins.channel_ids_with_webchat
         self._includes = 0
         self.left_out: list[Problem] = []
         self._data = self._read(source)

@@ -6,9 +6,8 @@ from msgspec import inspect as types
 
 from laneway.config.accounts import ACCOUNT_ID
 from laneway.config.channel import ChannelSettings, Streaming
-from laneway.config.docstrings import field_docs
+from laneway.config.fields import bare, default_of, field_docs, is_secret, type_info
 from laneway.config.messages import QUEUE_MODE_ALIASES
-from laneway.config.reader import bare, default_of, is_secret, type_info
 from laneway.config.schema import Config
 from laneway.plugins import Plugins
 

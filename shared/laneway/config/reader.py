@@ -6,7 +6,6 @@ On the way it fills in `${VARIABLES}`, fetches and registers secrets, and rewrit
 import math
 import os
 import re
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import parse_qs, unquote
@@ -15,6 +14,7 @@ import msgspec
 from msgspec import inspect as types
 
 from laneway.config import openclaw
+from laneway.config.fields import bare, default_of, is_secret, options, type_info
 from laneway.config.messages import QUEUE_MODE_ALIASES
 from laneway.config.problems import KeyPath, Problem, nearest, refuse, suggest
 from laneway.config.syntax import read_text
@@ -25,7 +25,6 @@ S = TypeVar("S", bound=msgspec.Struct)
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_][A-Za-z0-9_]*)(:?[-?=][^{}]{0,200})?\}")
 
-type_info = cache(types.type_info)
 
 _JSON_TYPES: dict[type[types.Type], tuple[tuple[type, ...], str]] = {
     types.StructType: ((dict,), "an object"),
@@ -40,24 +39,6 @@ _JSON_TYPES: dict[type[types.Type], tuple[tuple[type, ...], str]] = {
     types.BoolType: ((bool,), "true or false"),
     types.NoneType: ((type(None),), "null"),
 }
-
-
-def is_secret(info: types.Type) -> bool:
-    return isinstance(info, types.Metadata) and "secret" in (info.extra or {})
-
-
-def bare(info: types.Type) -> types.Type:
-    return info.type if isinstance(info, types.Metadata) else info
-
-
-def options(info: types.Type) -> tuple[types.Type, ...]:
-    return info.types if isinstance(info, types.UnionType) else (info,)
-
-
-def default_of(field: types.Field) -> Any:
-    """As plain JSON. `None` for a required field."""
-    default = field.default if field.default_factory is msgspec.NODEFAULT else field.default_factory()
-    return None if default is msgspec.NODEFAULT else msgspec.to_builtins(default)
 
 
 def merge(base: Any, over: Any) -> Any:

@@ -7,8 +7,7 @@ from typing import NamedTuple
 from msgspec import inspect as types
 
 from laneway.config.channel import ChannelSettings
-from laneway.config.docstrings import field_docs
-from laneway.config.reader import bare, default_of, is_secret, options, type_info
+from laneway.config.fields import bare, default_of, field_docs, is_secret, options, type_info
 from laneway.config.schema import Config
 from laneway.plugins import Plugins
 

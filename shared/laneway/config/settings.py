@@ -9,6 +9,7 @@ from laneway.config.agents import AgentEntry
 from laneway.config.channel import ChannelSettings
 from laneway.config.schema import Config
 from laneway.http import Http
+from laneway.models import Catalog
 from laneway.plugins import Plugins
 
 
@@ -45,6 +46,14 @@ class Settings:
     def default_agent(self) -> AgentEntry:
         entries = self.config.agents.entries
         return next((entry for entry in entries if entry.default), entries[0])
+
+    @cached_property
+    def catalog(self) -> Catalog:
+        return Catalog(self.config)
+
+    def find_accounts(self, channel: str | None, account: str | None = None) -> list[tuple[str, str]]:
+        """Keys of `accounts`. `None` fits any."""
+        return [key for key in self.accounts if channel in (None, key[0]) and account in (None, key[1])]
 
     @cached_property
     def bridged(self) -> list[tuple[str, str]]:

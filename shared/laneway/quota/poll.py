@@ -6,7 +6,7 @@ from laneway import log
 from laneway.config.settings import Settings
 from laneway.errors import LanewayError
 from laneway.http import Http
-from laneway.models import Catalog, Endpoint
+from laneway.models import Endpoint
 from laneway.plugins import resolve
 from laneway.quota.record import Quota, Reading, UsageAdapter
 
@@ -15,8 +15,7 @@ TIMEOUT_S = 5
 
 async def poll_quotas(settings: Settings, http: Http) -> list[Quota]:
     """One entry for each provider that is configured or used, and has an adapter and a key. Failures are entries."""
-    config, adapters = settings.config, settings.plugins.usage_adapters
-    catalog = Catalog(config)
+    config, catalog, adapters = settings.config, settings.catalog, settings.plugins.usage_adapters
     in_use = {*config.models.providers, *(ref.partition("/")[0] for ref in catalog.choices)}
     in_use |= {profile.provider for profile in config.auth.profiles.values()}
     return await asyncio.gather(

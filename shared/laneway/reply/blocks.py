@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable, Iterator
 
 from laneway.config.channel import BlockChunk
-from laneway.reply.breaks import HARD, LINE, PARAGRAPH, SENTENCE, Break, Piece, Survey, Tail
+from laneway.reply.breaks import HARD, LINE, PARAGRAPH, SENTENCE, Break, Survey
 from laneway.reply.style import BlockRule
+from laneway.reply.tail import Piece, Tail
 
 _PREFERENCE = {"paragraph": PARAGRAPH, "newline": LINE, "sentence": SENTENCE}
 _LOOKAHEAD = 16  # a break is known only once a little of what follows it has come

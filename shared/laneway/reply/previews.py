@@ -14,8 +14,9 @@ from laneway.log import get_logger
 from laneway.markdown import Formatter
 from laneway.outgoing import Rendered
 from laneway.reply.blocks import Cutter
-from laneway.reply.breaks import Survey, Tail
+from laneway.reply.breaks import Survey
 from laneway.reply.outlet import Outlet
+from laneway.reply.tail import Tail
 
 log = get_logger()
 

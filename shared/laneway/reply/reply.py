@@ -12,7 +12,7 @@ from laneway.codec import mend
 from laneway.errors import LanewayError
 from laneway.outgoing import Delete, Part, Rendered, Text, Upload
 from laneway.reply.blocks import Blocks
-from laneway.reply.breaks import Piece, reopening
+from laneway.reply.breaks import reopening
 from laneway.reply.composer import Composer, reasoning_markdown
 from laneway.reply.draft import Draft
 from laneway.reply.filter import Filter, whole_characters
@@ -20,6 +20,7 @@ from laneway.reply.outlet import Outlet
 from laneway.reply.previews import Previews
 from laneway.reply.rerun import Rerun
 from laneway.reply.style import ReplyStyle
+from laneway.reply.tail import Piece
 
 _ABANDON_WAIT_S = 12.0  # past the timeout of a preview's request: only its answer gives the id that takes it back
 

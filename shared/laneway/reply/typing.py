@@ -7,14 +7,13 @@ from laneway.config.agents import AgentEntry, TypingMode
 from laneway.config.settings import Settings
 from laneway.envelope import TurnKind
 from laneway.log import get_logger
+from laneway.tasks import detach
 
 log = get_logger()
 
 DEFAULT_INTERVAL_S = 6.0
 _RENEW_AT = 0.9  # of the time that the platform shows the indicator, since the call itself takes some
 _LEAST_GAP_S = 1.0  # between renewals that tool calls bring forward
-
-_in_flight: set[asyncio.Task[None]] = set()  # a call may outlive its run, and the loop holds tasks only weakly
 
 
 def typing_rule(
@@ -82,9 +81,7 @@ class Typist:
 
     def _renew(self) -> None:
         self._disarm()
-        self._call = asyncio.create_task(self._make_call())
-        _in_flight.add(self._call)
-        self._call.add_done_callback(_in_flight.discard)
+        self._call = detach(self._make_call())
 
     async def _make_call(self) -> None:
         if self._stopped():

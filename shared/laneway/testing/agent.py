@@ -1,7 +1,7 @@
 """Runs an agent as a worker would, with no Redis and no account."""
 
 import json
-from base64 import b64decode, b64encode
+from base64 import b64decode
 from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
@@ -83,9 +83,7 @@ class _Host:
 
 
 def _attachment(file: File) -> Attachment:
-    mime = file.mime or guess_type(file.name)[0] or ""
-    kind: Any = next((kind for kind in ("image", "audio", "video") if mime.startswith(kind)), "file")
-    return Attachment(kind, b64encode(file.data).decode(), mime, file.name, len(file.data))
+    return Attachment.inline(file.data, file.mime or guess_type(file.name)[0] or "", file.name)
 
 
 class AgentChat:
@@ -128,7 +126,7 @@ class AgentChat:
             "body": text,
             "command_body": text,
             "sender": self.sender,
-            "target": Target(WEBCHAT, "default", self.sender.id),
+            "target": Target.webchat(self.sender.id),
             "timestamp_ms": now_ms(),
             "attachments": tuple(map(_attachment, files)),
             "history": list(self.history),

@@ -10,7 +10,7 @@ import msgspec
 
 from laneway.channels.base import Bridge, Call, ChannelPlugin, Received
 from laneway.channels.common import call_once
-from laneway.envelope import Inbound, Target
+from laneway.envelope import Inbound, Target, checked_inbound
 from laneway.http import Http
 from laneway.markdown import Formatter
 from laneway.outgoing import Part, Rendered, Text
@@ -29,7 +29,7 @@ class Host:
 
     @property
     def messages(self) -> list[Inbound]:
-        return [message for received in self.received for message in received.messages]
+        return [checked_inbound(message) for received in self.received for message in received.messages]
 
     async def admit(self, *batch: Received) -> None:
         if self.error and any(received.messages for received in batch):
@@ -88,10 +88,10 @@ class Bench:
             await asyncio.gather(task, return_exceptions=True)
 
     async def receive(self, *updates: Update) -> Sequence[Inbound]:
-        """What the channel makes of the updates, by webhook or by bridge."""
+        """What the channel makes of the updates, by webhook or by bridge. Raises for a message with a wrong field."""
         if not self.simulator.bridge:
             batches = [await self.channel.receive(self.simulator.request_for(update)) for update in updates]
-            return [message for batch in batches for message in batch.messages]
+            return [checked_inbound(message) for batch in batches for message in batch.messages]
         before, last = len(self.host.messages), self.simulator.message(f"end {next(self._keys)}", sender="9009")
         async with self.bridged() as task:
             for update in (*updates, last):

@@ -10,7 +10,6 @@ from laneway.errors import ConfigError, LanewayError
 from laneway.handlers import Handler, start_handlers
 from laneway.http import Http
 from laneway.log import describe
-from laneway.models import Catalog
 from laneway.plugins import resolve
 from laneway.quota import Quota
 from laneway_workers.agents.builtin import ModelAgent
@@ -38,7 +37,7 @@ def _load_handler(name: str, key: str) -> Handler:
 class Agents:
     def __init__(self, settings: Settings, http: Http, on_quota: Callable[[Quota], None]) -> None:
         """Raises `ConfigError` for a handler or a tool that cannot be loaded."""
-        catalog, client = Catalog(settings.config), ModelClient(http, on_quota)
+        catalog, client = settings.catalog, ModelClient(http, on_quota)
         self._tools = ToolSources(settings)
         self._started = AsyncExitStack()
         self._agents: dict[str, Agent] = {}

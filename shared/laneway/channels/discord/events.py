@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from laneway.channels.base import Received
+from laneway.channels.base import IGNORED, UNREADABLE, Received
 from laneway.channels.discord import inbound, interactions
 from laneway.channels.discord.api import Api
 from laneway.channels.discord.inbound import THREAD_TYPES, Message, Room
@@ -15,7 +15,6 @@ from laneway.commands import MENU
 from laneway.envelope import Inbound
 
 _MOST_ROOMS = 50_000
-_IGNORED, _UNREADABLE = Received(ignored=1), Received(unreadable=1)
 
 
 class _Rooms(Struct):
@@ -46,8 +45,8 @@ class Events:
                 case _:
                     return None
         except msgspec.ValidationError:
-            return _UNREADABLE
-        return Received([message]) if message else _IGNORED
+            return UNREADABLE
+        return Received([message]) if message else IGNORED
 
     def _remember(self, *rooms: Room) -> None:
         if len(self._rooms) > _MOST_ROOMS:

@@ -7,9 +7,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from laneway.channels.common import kind_of
 from laneway.clock import now_ms
-from laneway.envelope import Attachment, Inbound, Quote, Sender, Target
+from laneway.envelope import Attachment, Inbound, Quote, Sender, Target, kind_of
 
 Snowflake = Annotated[str, Meta(pattern=r"^[0-9]{1,20}\Z")]
 

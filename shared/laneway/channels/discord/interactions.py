@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from laneway import codec
-from laneway.channels.base import Call, Received, Rejected, Request, WebhookRequest
+from laneway.channels.base import UNREADABLE, Call, Received, Rejected, Request, WebhookRequest
 from laneway.channels.common import read_body
 from laneway.channels.discord.api import INVALID_WEBHOOK_TOKEN, UNKNOWN_MESSAGE, UNKNOWN_WEBHOOK, Api, done, written
 from laneway.channels.discord.inbound import Member, Room, Snowflake, User, created_ms, sender_of
@@ -112,7 +112,7 @@ def receive(request: WebhookRequest, public_key: str, account: str) -> Received:
     try:
         interaction = codec.decode(_interaction, request.body)
     except msgspec.DecodeError:
-        return Received(unreadable=1)
+        return UNREADABLE
     if interaction.type == _PING:
         return Received(body=codec.encode({"type": _PING}), content_type="application/json")
     message = normalize(interaction, account)

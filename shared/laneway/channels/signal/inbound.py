@@ -11,9 +11,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from laneway import codec
-from laneway.channels.base import Received
-from laneway.channels.common import kind_of
-from laneway.envelope import Attachment, Inbound, Quote, Sender, Target
+from laneway.channels.base import IGNORED, UNREADABLE, Received
+from laneway.envelope import Attachment, Inbound, Quote, Sender, Target, kind_of
 
 _Timestamp = Annotated[int, Meta(ge=0, le=10**14)]
 _PLACEHOLDER = "\ufffc".encode("utf-16-le")
@@ -95,9 +94,9 @@ class Normalizer:
         try:
             decoded = codec.decode(_event, event)
         except msgspec.DecodeError:
-            return Received(unreadable=1)
+            return UNREADABLE
         message = self._message(decoded.envelope) if decoded.account in (None, self._number) else None
-        return Received([message]) if message else Received(ignored=1)
+        return Received([message]) if message else IGNORED
 
     def _message(self, envelope: _Envelope) -> Inbound | None:
         edit, number = envelope.edit_message, envelope.source_number

@@ -6,19 +6,17 @@ from collections.abc import Mapping
 import msgspec
 from msgspec.structs import replace
 
-from laneway.channels.base import Received
-from laneway.channels.common import call_once, kind_of
+from laneway.channels.base import IGNORED, UNREADABLE, Received
+from laneway.channels.common import call_once
 from laneway.channels.outcomes import Accepted, NotNow, SendError
 from laneway.channels.slack.api import Api, read
 from laneway.channels.slack.events import Callback, Event, SlashCommand
 from laneway.channels.slack.lookups import Lookups
 from laneway.clock import now_ms
 from laneway.commands import MENU
-from laneway.envelope import Attachment, Inbound, Quote, Sender, Target
+from laneway.envelope import Attachment, Inbound, Quote, Sender, Target, kind_of
 from laneway.http import Http, Response
 
-UNREADABLE = Received(unreadable=1)
-IGNORED = Received(ignored=1)
 _WRITTEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 _COMMANDS = {name for name, _ in MENU}
 _TOKEN = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")

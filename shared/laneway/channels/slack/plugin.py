@@ -8,11 +8,20 @@ from urllib.parse import parse_qsl
 import msgspec
 
 from laneway import codec
-from laneway.channels.base import BridgeHost, Call, ChannelPlugin, Rate, Received, Request, WebhookRequest
+from laneway.channels.base import (
+    UNREADABLE,
+    BridgeHost,
+    Call,
+    ChannelPlugin,
+    Rate,
+    Received,
+    Request,
+    WebhookRequest,
+)
 from laneway.channels.common import call_once, check_host, check_size, download, error_for
 from laneway.channels.outcomes import Accepted, Refused
 from laneway.channels.slack.api import Api, read
-from laneway.channels.slack.inbound import UNREADABLE, Reader
+from laneway.channels.slack.inbound import Reader
 from laneway.channels.slack.render import DIALECT
 from laneway.channels.slack.settings import API_ROOT, SlackSettings
 from laneway.channels.slack.signature import verify

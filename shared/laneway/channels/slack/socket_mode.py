@@ -9,11 +9,11 @@ from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import WebSocketException
 
 from laneway import codec
-from laneway.channels.base import BridgeHost, Received
+from laneway.channels.base import IGNORED, UNREADABLE, BridgeHost, Received
 from laneway.channels.common import MOST_AT_ONCE, arrived, call_once, check_host
 from laneway.channels.outcomes import Accepted, CredentialsRefused, NotNow
 from laneway.channels.slack.api import Api, read
-from laneway.channels.slack.inbound import IGNORED, UNREADABLE, Reader
+from laneway.channels.slack.inbound import Reader
 from laneway.http import Http
 
 

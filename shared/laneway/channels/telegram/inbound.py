@@ -4,19 +4,16 @@ import asyncio
 import re
 from collections.abc import Iterable
 
-from laneway.channels.base import Received
-from laneway.channels.common import kind_of
+from laneway.channels.base import IGNORED, UNREADABLE, Received
 from laneway.channels.outcomes import NotNow, Refused
 from laneway.channels.telegram.api import Api, Migrated
 from laneway.channels.telegram.updates import Entity, Message, Peer, Update
-from laneway.envelope import Attachment, Inbound, Quote, Sender, Target, digest
+from laneway.envelope import Attachment, Inbound, Quote, Sender, Target, digest, kind_of
 from laneway.errors import LanewayError
 from laneway.log import get_logger
 
 log = get_logger()
 
-UNREADABLE = Received(unreadable=1)
-_IGNORED = Received(ignored=1)
 _SPLIT_FROM_CHARS = 4000  # clients cut a longer text at a break shortly before 4096
 _LAST_DATE = 1 << 36
 _MOST_SUPERGROUPS_KEPT = 10_000
@@ -44,7 +41,7 @@ class Reader:
         """Raises `NotNow` where a group's message cannot be judged until Telegram answers."""
         message = update.message or update.edited_message
         if message is None:
-            return _IGNORED
+            return IGNORED
         chat = message.chat
         if chat is None or not 0 <= message.date < _LAST_DATE:
             return UNREADABLE
@@ -56,7 +53,7 @@ class Reader:
             except LanewayError as error:
                 raise NotNow(f"a group's message waits for Telegram: {error}", cause="server") from None
         inbound = self._normalize(message, chat, edited=update.message is None)
-        return Received((inbound,)) if inbound else _IGNORED
+        return Received((inbound,)) if inbound else IGNORED
 
     async def _trace(self, chat: Peer, former_id: int) -> None:
         """Telegram announces an upgrade once, to one replica. The others, and later ones, have to ask."""

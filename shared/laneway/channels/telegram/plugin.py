@@ -7,10 +7,20 @@ import msgspec
 from msgspec import Struct
 
 from laneway import codec
-from laneway.channels.base import BridgeHost, Call, ChannelPlugin, Rate, Received, Rejected, Request, WebhookRequest
+from laneway.channels.base import (
+    UNREADABLE,
+    BridgeHost,
+    Call,
+    ChannelPlugin,
+    Rate,
+    Received,
+    Rejected,
+    Request,
+    WebhookRequest,
+)
 from laneway.channels.common import check_size, download, matches_any
 from laneway.channels.telegram.api import Api
-from laneway.channels.telegram.inbound import UNREADABLE, Reader
+from laneway.channels.telegram.inbound import Reader
 from laneway.channels.telegram.outbound import Outbound, place
 from laneway.channels.telegram.polling import Poller
 from laneway.channels.telegram.render import DIALECT

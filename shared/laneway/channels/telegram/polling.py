@@ -4,10 +4,10 @@ from typing import Any
 
 import msgspec
 
-from laneway.channels.base import BridgeHost, Received
+from laneway.channels.base import UNREADABLE, BridgeHost, Received
 from laneway.channels.outcomes import NotNow, Refused
 from laneway.channels.telegram.api import Api
-from laneway.channels.telegram.inbound import UNREADABLE, Reader
+from laneway.channels.telegram.inbound import Reader
 from laneway.channels.telegram.updates import KINDS, Update, WebhookInfo
 from laneway.log import get_logger
 

@@ -2,8 +2,7 @@
 
 from msgspec import Struct
 
-from laneway.channels.common import kind_of
-from laneway.envelope import Attachment
+from laneway.envelope import Attachment, kind_of
 
 
 class _Text(Struct):

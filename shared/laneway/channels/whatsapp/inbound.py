@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from laneway import codec
-from laneway.channels.base import Failure, Received
+from laneway.channels.base import UNREADABLE, Failure, Received
 from laneway.channels.whatsapp.content import Content
 from laneway.channels.whatsapp.errors import GraphError
 from laneway.envelope import Inbound, Quote, Sender, Target
@@ -89,7 +89,7 @@ def read_batch(body: bytes, account: str, phone_number_id: str) -> Received:
     try:
         changes = [change for entry in codec.decode(_batch, body).entry for change in entry.changes]
     except msgspec.DecodeError:
-        return Received(unreadable=1)
+        return UNREADABLE
     found: list[Inbound | Failure | None] = []
     unreadable = 0
     for change in changes:
