@@ -1,4 +1,4 @@
-"""A child of `laneway up`: `python -m laneway_cli.child ROLE HOST PORT METRICS_PORT LOADED_FD`, settings on stdin."""
+"""A child of `laneway up`: `python -m laneway_cli.child ROLE HOST PORT LOADED_FD [METRICS_FD]`, settings on stdin."""
 
 import os
 import sys
@@ -13,15 +13,17 @@ def _die_with(supervisor: BinaryIO) -> None:
     os._exit(1)  # its Redis is going too, so there is nothing to drain into; the next `up` takes the work over
 
 
-def run(role: str, host: str, port: int, metrics_port: int, loaded_fd: int) -> None:
+def run(role: str, host: str, port: int, loaded_fd: int, metrics_fd: int | None = None) -> None:
     supervisor = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     frozen = supervisor.readline()
     threading.Thread(target=_die_with, args=[supervisor], daemon=True).start()
     import_without_rich()
     from laneway.config.load import thaw
+    from laneway.monitor import inherit_listener
     from laneway.plugins import resolve
 
+    metrics_port = 0 if metrics_fd is None else inherit_listener(metrics_fd)
     settings = thaw(frozen)
     if role == "ingress":
         from laneway_ingress.server import run as run_ingress

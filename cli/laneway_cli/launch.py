@@ -27,7 +27,7 @@ from laneway_cli.options import with_handler
 from laneway_cli.redis_version import usable_server
 from laneway_cli.serve import INGRESS_METRICS_PORT, WORKER_METRICS_PORT, bind_host, local_url
 from laneway_cli.state import DEFAULT_FOLDER, Running, StateFolder
-from laneway_cli.supervisor import Child, try_port
+from laneway_cli.supervisor import Child, listen
 
 _TICK_S = 0.2
 _READY_TIMEOUT_S = 60
@@ -91,7 +91,8 @@ class Launch:
 
     def _take_port(self) -> None:
         try:
-            self._port = try_port(self._host, self._port)
+            with listen(self._host, self._port) as probe:
+                self._port = probe.getsockname()[1]
         except OSError as error:
             reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
             raise LanewayError(
@@ -133,9 +134,7 @@ class Launch:
         while not self._stop_requests:
             for child in self._children:
                 if not child.alive:
-                    if not child.lost_metrics_port:
-                        raise LanewayError(f"The {child.role} did not start. Its own message is above.")
-                    child.keep_alive()
+                    raise LanewayError(f"The {child.role} did not start. Its own message is above.")
             if all(child.loaded for child in self._children) and self._all_answer():
                 return True
             if time.monotonic() > deadline:

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from laneway.log import get_logger
 
@@ -15,10 +15,8 @@ _LONGEST_PAUSE_S = 30
 log = get_logger()
 
 
-def try_port(host: str, port: int) -> int:
-    """Returns the port, or for 0 a free one. Raises `OSError` if it cannot be listened on."""
-    with socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-        return int(probe.getsockname()[1])
+def listen(host: str, port: int) -> socket.socket:
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
 
 
 class Child:
@@ -32,18 +30,22 @@ class Child:
     def start(self, frozen: bytes) -> None:
         self._frozen, self._started_at = frozen, time.monotonic()
         self._restart_at: float | None = None
-        self.metrics_port = self._free_metrics_port()
         self._loaded, theirs = os.pipe()
-        self._process = subprocess.Popen(
-            # -P keeps the user's files from standing in for modules that we import.
-            [sys.executable, "-P", "-m", "laneway_cli.child", self.role, self._host]
-            + [str(number) for number in (self._port, self.metrics_port, theirs)],
-            stdin=subprocess.PIPE,
-            bufsize=0,
-            pass_fds=[theirs],
-            start_new_session=True,  # Ctrl-C reaches us alone, and we stop things in order
-        )
-        os.close(theirs)
+        with ExitStack() as stack:
+            stack.callback(os.close, theirs)
+            descriptors, self.metrics_port = [theirs], 0
+            with suppress(OSError):  # the child gets the socket itself, since another `up` may want the same port
+                listener = stack.enter_context(listen(self._host, self._wanted_metrics_port))
+                descriptors, self.metrics_port = [theirs, listener.fileno()], self._wanted_metrics_port
+            self._process = subprocess.Popen(
+                # -P keeps the user's files from standing in for modules that we import.
+                [sys.executable, "-P", "-m", "laneway_cli.child", self.role, self._host]
+                + [str(number) for number in (self._port, *descriptors)],
+                stdin=subprocess.PIPE,
+                bufsize=0,
+                pass_fds=descriptors,
+                start_new_session=True,  # Ctrl-C reaches us alone, and we stop things in order
+            )
         with suppress(BrokenPipeError), open(self._process.stdin.fileno(), "wb", closefd=False) as pipe:  # type: ignore[union-attr]
             pipe.write(frozen)
 
@@ -57,11 +59,6 @@ class Child:
         poll = select.poll()
         poll.register(self._loaded, select.POLLIN)
         return any(events & select.POLLIN for _, events in poll.poll(0))
-
-    @property
-    def lost_metrics_port(self) -> bool:
-        """After its death: whether another process took the port between our look and its own bind."""
-        return self.metrics_port != 0 and self._free_metrics_port() == 0
 
     def keep_alive(self) -> None:
         """Starts it again if it died: at once after a long life, and after longer and longer pauses otherwise."""
@@ -85,8 +82,3 @@ class Child:
         with self._process:
             self._process.kill()
         os.close(self._loaded)
-
-    def _free_metrics_port(self) -> int:
-        with suppress(OSError):
-            return try_port(self._host, self._wanted_metrics_port)
-        return 0

@@ -26,6 +26,7 @@ _LAG = Histogram(
     "laneway_event_loop_lag_seconds", "How late a timer fires.", buckets=(0.005, 0.025, 0.1, 0.25, 1, 2.5, 10)
 )
 _BUILD = Gauge("laneway_build_info", "The role and version of this process.", ["role", "version"])
+_inherited: dict[int, socket.socket] = {}
 
 
 def run_process(settings: Settings, role: str, main: Callable[[asyncio.Event], Coroutine[Any, Any, None]]) -> None:
@@ -79,6 +80,15 @@ async def background(*coroutines: Coroutine[Any, Any, None]) -> AsyncIterator[No
             task.cancel()
 
 
+def inherit_listener(descriptor: int) -> int:
+    """Takes over a socket that the parent listened on, so that no other process could. Returns `monitor`'s port."""
+    listener = socket.socket(fileno=descriptor)
+    listener.set_inheritable(False)
+    port: int = listener.getsockname()[1]
+    _inherited[port] = listener
+    return port
+
+
 @contextlib.asynccontextmanager
 async def monitor(
     host: str,
@@ -104,7 +114,8 @@ async def monitor(
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, host, port).start()
+            listener = _inherited.pop(port, None)
+            await (web.SockSite(runner, listener) if listener else web.TCPSite(runner, host, port)).start()
         except OSError as error:
             raise ConfigError(
                 f"Cannot serve metrics on {host}:{port}: {error.strerror}. Pass another --metrics-port, or 0."

@@ -10,11 +10,14 @@ import psutil
 import pytest
 import redis
 
+from laneway.config.load import freeze, settings_from
 from laneway.errors import LanewayError
 from laneway.store.embedded import find_server
 from laneway.testing.platforms.telegram import TelegramSimulator
 from laneway_cli.options import find_gateway, find_settings
+from laneway_cli.supervisor import Child
 from tests.config.support import NOWHERE, TOKEN, clean_environment, laneway, telegram, until
+from tests.fleet import free_port
 from tests.up import Up
 
 needs_server = pytest.mark.skipif(find_server() is None, reason="needs redis-server or valkey-server on PATH")
@@ -143,6 +146,17 @@ def test_a_busy_port_is_a_clear_error(project):
         done = laneway("up", "--port", str(port), cwd=project)
     assert done.returncode == 1
     assert done.stderr.startswith(f"Error: Cannot listen on 127.0.0.1, port {port}: Address already in use.")
+
+
+def test_a_metrics_port_is_held_from_the_start_and_a_second_child_goes_without(project):
+    port, frozen = free_port(), freeze(settings_from({"redis": {"url": f"unix://{project}/none"}}))
+    with ExitStack() as stack:
+        children = []
+        for _ in range(2):
+            children.append(Child("worker", "127.0.0.1", 0, port, frozen))
+            stack.callback(children[-1].kill)
+        assert [child.metrics_port for child in children] == [port, 0]
+        assert "laneway_build_info" in httpx.get(f"http://127.0.0.1:{port}/metrics", trust_env=False, timeout=60).text
 
 
 def test_a_missing_handler_stops_the_start(project):
