@@ -20,7 +20,7 @@ from tests.fleet import REPOSITORY
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=name)
 
-NOT_YET_WRITTEN = {REPOSITORY / "docs/performance.md", REPOSITORY / "docs/scaling.md"}
+NOT_YET_WRITTEN = {REPOSITORY / "docs/performance.md"}
 READERS_OWN = {"deploy/agent/bot.py", "deploy/production/kustomization.yaml"}
 LANEWAY = typer.main.get_command(build_app())
 
