@@ -127,3 +127,24 @@ async def test_a_crowds_typing_holds_few_connections_and_no_reply(fleet, telegra
     typed.set()
     await fleet.idle()
     assert len(typing()) == TYPING_AT_ONCE  # those that waited for a turn were not sent after their reply
+
+
+async def test_an_unanswered_edit_that_lands_late_cannot_cut_the_answer(fleet, telegram, model, start, say):
+    gate, late, serve = asyncio.Event(), [], telegram.serve
+    answer = "One more word. " * 30 + "The end."
+    model.script = lambda run: Script(answer, delta_s=0.05, gate=gate, gate_after=5)
+
+    async def keep_back(request, call, act):
+        if call.action == "send":
+            gate.set()
+        elif call.action == "edit":
+            late.append(act)
+        return await serve(request, call, act)
+
+    telegram.serve = keep_back
+    telegram.fail("reset_before_storing", on="edit")
+    await start({"channels": {"telegram": {"streaming": {"mode": "partial"}}}})
+    await say("hi")
+    await fleet.idle()
+    late[0]()
+    assert telegram.texts("1001") == [answer]

@@ -84,7 +84,7 @@ class Composer:
         for index, message in enumerate(messages):
             reply_to, delay_ms = self._next()
             # An edit cannot add a quote, and once a message is sent anew the later ones must come after it.
-            if used == index < len(slots) and slots[used].reply_to in (None, reply_to):
+            if used == index < len(slots) and slots[used].reply_to in (None, reply_to) and not slots[used].doubted:
                 slot = slots[used]
                 used += 1
                 if not (slot.fresh and slot.shows == message):

@@ -14,7 +14,8 @@ class Outlet(Protocol):
         """Stores parts in the outbox, with the stretch of `Reply.text` that they cover. They use up every preview."""
 
     async def preview(self, message_id: str, message: Rendered, reply_to: str) -> str | None:
-        """Edits a preview, or creates one if `message_id` is empty, and returns its id. Raises `MessageGone`.
+        """Edits a preview, or creates one if `message_id` is empty, and returns its id.
 
         `None` means "try later". That is also the answer to a new preview that would overtake posted parts.
+        Raises `MessageGone` and `OutcomeUnknown`.
         """

@@ -8,7 +8,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from laneway.channels.outcomes import MessageGone
+from laneway.channels.outcomes import MessageGone, OutcomeUnknown
 from laneway.config.channel import BlockChunk
 from laneway.log import get_logger
 from laneway.markdown import Formatter
@@ -34,6 +34,8 @@ class Slot:
     shows: Rendered | None = None
     fresh: bool = False
     """The platform confirmed it after the text was complete, so the person has not deleted it before that."""
+    doubted: bool = False
+    """An edit went unanswered. It may still land, and would then replace the final text."""
 
 
 class Pages:
@@ -143,6 +145,9 @@ class Previews:
         except MessageGone:  # whoever deletes a preview does not want the next
             del slots[index : index + 1]
             self._given_up = True
+            return
+        except OutcomeUnknown:
+            slot.doubted = self._given_up = True
             return
         self._next_at = asyncio.get_running_loop().time() + self._gap_s
         if message_id is None:

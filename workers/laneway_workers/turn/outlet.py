@@ -44,8 +44,9 @@ class TurnOutlet:
         except MessageGone:
             await journal.settle_preview(tuple(each for each in journal.previews if each != message_id))
             raise
+        except OutcomeUnknown:
+            raise
         except SendError as error:
-            # An edit that went unanswered may still land, after the next one. No more of them are risked.
             self._previews_failed = not isinstance(error, NotNow)
             log.debug("a preview failed", error=describe(error))
             return None
