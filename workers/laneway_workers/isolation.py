@@ -24,7 +24,7 @@ _SECOND_LOOK_S = 1.0  # if the whole worker is being killed, its child's death s
 
 
 class _Cell:
-    """One subprocess. It is sent a line for each turn, and answers `ready`, a blank line each second, and tokens."""
+    """One subprocess. It is sent a line for each turn, and answers with a blank line each second, and tokens."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings

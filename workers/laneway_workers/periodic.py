@@ -43,7 +43,7 @@ async def _heartbeat(runtime: Runtime, agent: AgentEntry, every_ms: int) -> None
 
     if beat.target in ("none", WEBCHAT):
         own = f"agent:{agent.id}:heartbeat"
-        envelope = addressed(Target(WEBCHAT, "default", own), "heartbeat", own)
+        envelope = addressed(Target.webchat(own), "heartbeat", own)
     else:
         guesses = [addressed(Target(beat.target, beat.account_id, chat, kind), chat) for kind in get_args(ChatKind)]
         envelope = await likeliest(runtime.store, guesses)

@@ -1,6 +1,5 @@
 """What the jobs of one worker process share."""
 
-import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Coroutine
 from functools import cache
@@ -10,7 +9,6 @@ from laneway.config.settings import Settings
 from laneway.envelope import WEBCHAT
 from laneway.errors import StoreUnavailable
 from laneway.http import Http
-from laneway.models import Catalog
 from laneway.monitor import Pulse, background, process_name
 from laneway.prompt import Prompter
 from laneway.quota import Quota
@@ -21,6 +19,7 @@ from laneway.store.jobs import Jobs
 from laneway.store.outbox import Outbox
 from laneway.store.turns import Turns
 from laneway.store.usage import save_quota
+from laneway.tasks import detach
 from laneway_workers.agents import Agents
 from laneway_workers.delivery.job import Deliveries
 from laneway_workers.delivery.line import Line
@@ -37,7 +36,7 @@ class Runtime:
         self.leases = Leases(self.jobs, worker=self.name, lease_ms=self.config.worker.lease_ms)
         self.deliveries = Deliveries(settings, self.http, self.outbox, self.leases)
         self.agents = Agents(settings, self.http, self._on_quota)
-        self.catalog, self.router = Catalog(self.config), Router(settings)
+        self.router = Router(settings)
         labels = {channel: account.plugin.label for (channel, _), account in settings.accounts.items()}
         labels[WEBCHAT] = "WebChat"
         self.prompters = {
@@ -48,7 +47,6 @@ class Runtime:
         self.unwatched: dict[str, Callable[[], None]] = {}
         """By session, the running turns that publish nothing, and how to make them."""
         self.on_wake: Callable[[], None] = lambda: None
-        self._errands: set[asyncio.Task[None]] = set()
 
     @contextlib.asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -72,9 +70,7 @@ class Runtime:
             with contextlib.suppress(StoreUnavailable):
                 await work
 
-        task = asyncio.create_task(run())
-        self._errands.add(task)
-        task.add_done_callback(self._errands.discard)
+        detach(run())
 
     def _style(self, agent_id: str, line: Line | None) -> ReplyStyle:
         agent = self.settings.agents.get(agent_id, self.settings.default_agent)

@@ -3,11 +3,10 @@
 import secrets
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
-from laneway.store.client import Store, text_fields
-from laneway.store.sessions import Patch, SessionInfo
+from laneway.store.client import Store
+from laneway.store.sessions import Patch, SessionInfo, session_of
 
 Position = tuple[int, str]
 """A place in the list of sessions: the last activity and the key of the one before it."""
@@ -29,8 +28,7 @@ class Page(Struct, frozen=True):
 
 def _row(reply: Any) -> Row:
     key, fields, waiting, messages, past = reply
-    info = msgspec.convert(text_fields(fields) | {"key": key.decode()}, SessionInfo, strict=False)
-    return Row(info, waiting, messages, [each.decode() for each in past])
+    return Row(session_of(key.decode(), fields), waiting, messages, [each.decode() for each in past])
 
 
 async def read_row(store: Store, key: str) -> Row | None:

@@ -70,10 +70,13 @@ class SessionInfo(Record, frozen=True, kw_only=True):
         return Target(self.channel, self.account, self.chat, self.kind, self.thread)
 
 
+def session_of(key: str, fields: Sequence[bytes]) -> SessionInfo:
+    return msgspec.convert(text_fields(fields) | {"key": key}, SessionInfo, strict=False)
+
+
 async def read_session(store: Store, key: str) -> SessionInfo:
     """A session that does not exist has no `id`."""
-    fields = text_fields(await store.call("HGETALL", store.keys.session + key))
-    return msgspec.convert(fields | {"key": key}, SessionInfo, strict=False)
+    return session_of(key, await store.call("HGETALL", store.keys.session + key))
 
 
 async def likeliest(store: Store, guesses: Sequence[Envelope]) -> Envelope:

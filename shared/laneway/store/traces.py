@@ -82,7 +82,7 @@ async def find_arrivals(store: Store, query: str, limit: int) -> list[Trace]:
     """The `received` records of the latest messages that the query names, newest first."""
     channel, _, rest = query.partition(":")
     channel, value = (
-        (channel, rest) if rest and channel in ("webchat", *store.settings.plugins.channel_ids) else ("", query)
+        (channel, rest) if rest and channel in store.settings.plugins.channel_ids_with_webchat else ("", query)
     )
     handle = value.removeprefix("@").lower()
     needles = {quoted(value), quoted(handle)} if query else {'{"id":'}

@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import Literal
 
 from laneway.channels.base import Call, Edits, Media, Rate, Typing
-from laneway.channels.outcomes import Accepted, NotNow, OutcomeUnknown, Scope
+from laneway.channels.common import unanswered
+from laneway.channels.outcomes import Accepted, Scope
 from laneway.config.settings import Account
 from laneway.envelope import Target, join_key
 from laneway.http import Http, HttpError
@@ -61,7 +62,7 @@ class Line:
             if pace.rates:
                 quickest_s = self._note_trip(began)
         except HttpError as error:
-            raise (OutcomeUnknown(str(error)) if error.sent else NotNow(str(error), cause="connect")) from None
+            raise unanswered(error) from None
         finally:
             if pace.rates:
                 self._outbox.restamp(target.conversation, pace, ago_ms=int(quickest_s * 1000))

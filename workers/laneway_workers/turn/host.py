@@ -11,8 +11,8 @@ from laneway.agent import Turn
 from laneway.clock import now_ms
 from laneway.codec import encode, mend
 from laneway.config.agents import AgentEntry
-from laneway.envelope import WEBCHAT, Attachment, Envelope, Inbound, Parent, RunOptions, Target, digest
-from laneway.errors import LanewayError
+from laneway.envelope import Attachment, Envelope, Inbound, Parent, RunOptions, Target, digest
+from laneway.errors import LanewayError, no_such
 from laneway.prompt import turn_body
 from laneway.store.jobs import Lease
 from laneway.store.sessions import SessionInfo
@@ -78,7 +78,7 @@ class Host:
             ),
             command_body="\n".join([each.text for each in inputs if each.text]),
             sender=message.sender,
-            target=replace(message.target, handle="") if message.target.handle else message.target,
+            target=message.target.without_handle(),
             timestamp_ms=message.timestamp_ms,
             host=self,
             kind=self._envelope.kind,
@@ -137,9 +137,7 @@ class Host:
         envelope, limits, agent_id = self._envelope, self._agent.subagents, agent_id or self._agent.id
         task, label = mend(task), mend(label)[:100]
         if agent_id not in self._runtime.settings.agents:
-            raise LanewayError(
-                f"There is no agent {agent_id!r}. Choose from: {', '.join(self._runtime.settings.agents)}."
-            )
+            raise LanewayError(no_such("agent", agent_id, self._runtime.settings.agents))
         if envelope.depth >= limits.max_spawn_depth:
             raise LanewayError("No sub-agent can be started from here: subagents.maxSpawnDepth is reached.")
         if len(task) > self._runtime.config.limits.message_chars:
@@ -149,14 +147,12 @@ class Host:
         parent = Parent(
             envelope.session,
             envelope.agent,
-            replace(envelope.message.target, handle=""),
+            envelope.message.target.without_handle(),
             sender,
             label,
             envelope.parent,
         )
-        inbound = Inbound(
-            Target(WEBCHAT, "default", key), child, sender, task, now_ms(), chat_title=label or "sub-agent"
-        )
+        inbound = Inbound(Target.webchat(key), child, sender, task, now_ms(), chat_title=label or "sub-agent")
         outcome = await self._runtime.turns.spawn(
             self._lease,
             address=self._runtime.router.address(agent_id, key, inbound, child),

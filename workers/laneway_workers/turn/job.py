@@ -164,7 +164,7 @@ class TurnJob:
         metrics.REPLY_SECONDS.observe((begun.now_ms - session.queued_at + ran_ms) / 1000)
         if ending.first_token_ms is not None:
             metrics.FIRST_TOKEN_SECONDS.observe(ending.first_token_ms / 1000)
-        messages = [envelope.id for item in journal.items for envelope in item]
+        messages = journal.message_ids()
         if ending.outcome in ("crashed", "timeout", "too_long", "empty"):
             log.warning(
                 "a turn ended with a notice",
@@ -179,6 +179,6 @@ class TurnJob:
         if audience is None and begun.watched:
             audience = Audience(self._runtime.store, session=session.key, runs=(), text=str)
         if audience:
-            audience.runs = tuple(envelope.receipt or envelope.id for item in journal.items for envelope in item)
+            audience.runs = journal.run_ids()
             text = shown_text(ending, notice_for(ending.outcome, self._runtime.config.messages.notices))
             audience.publish("end", text=text, outcome=ending.outcome, usage=tuple(journal.usage))

@@ -48,6 +48,16 @@ class Journal:
         self._take_in(begun.items[len(self.items) :])
         self._saved_usage = len(self.usage)
 
+    def envelopes(self) -> list[Envelope]:
+        return [envelope for item in self.items for envelope in item]
+
+    def message_ids(self) -> list[str]:
+        return [envelope.id for item in self.items for envelope in item]
+
+    def run_ids(self) -> tuple[str, ...]:
+        """As clients know them: see `RunEvent.runs`."""
+        return tuple(envelope.receipt or envelope.id for envelope in self.envelopes())
+
     def resume(self) -> None:
         """Text that was delivered past the last step becomes a partial answer, which the agent goes on from."""
         if partial := self.delivered[len(self.said) :]:

@@ -45,7 +45,7 @@ def build_result(
     ran_ms: int,
 ) -> Result:
     session, outcome = begun.session, ending.outcome
-    envelopes = [envelope for item in journal.items for envelope in item]
+    envelopes = journal.envelopes()
     last = envelopes[len(inputs) - 1]
     notice = notice_for(outcome, runtime.config.messages.notices)
     unasked = last.kind == "heartbeat" and outcome != "ok"

@@ -111,7 +111,7 @@ class Run:
             self._reply.on_text, self._reply.on_reasoning = self._on_text, self._on_reasoning
 
     def watch(self) -> None:
-        runs = tuple(envelope.receipt or envelope.id for item in self._journal.items for envelope in item)
+        runs = self._journal.run_ids()
         self.audience = Audience(self._runtime.store, session=self._lease.subject, runs=runs, text=self._text)
         self._reply.on_text, self._reply.on_reasoning = self._on_text, self._on_reasoning
         self.audience.publish("start")
@@ -156,7 +156,7 @@ class Run:
                 ended.set_result((outcome, error))
 
         async def drive() -> None:
-            messages = [envelope.id for item in self._journal.items for envelope in item]
+            messages = self._journal.message_ids()
             structlog.contextvars.bind_contextvars(
                 run=self._begun.session.turn, session=lease.subject, messages=messages
             )
@@ -291,7 +291,7 @@ class Run:
     def _prefix_values(self) -> dict[str, str]:
         usage = self._journal.usage
         answered = f"{usage[-1].provider}/{usage[-1].model}" if usage and usage[-1].model else None
-        ref = answered or self._options.model or self._runtime.catalog.default_for(self._agent) or ""
+        ref = answered or self._options.model or self._runtime.settings.catalog.default_for(self._agent) or ""
         provider, _, model = ref.partition("/")
         thinking = self._options.thinking or self._agent.thinking_default or "off"
         return {"model": model, "modelFull": ref, "provider": provider, "thinkingLevel": thinking}
