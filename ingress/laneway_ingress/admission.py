@@ -230,7 +230,7 @@ class Admission:
         )
         if outcome == "pairing":
             line = f"laneway pairing approve {door.channel} {code}"
-            log.warning(f"A stranger wrote. To let them in, run: {line}", sender=envelope.message.sender.id)
+            log.warning(f"A stranger wrote. To let them in, run `{line}`.", sender=envelope.message.sender.id)
         return outcome
 
     async def _report(self, door: Door, failure: Failure) -> str:

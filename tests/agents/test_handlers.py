@@ -140,6 +140,17 @@ async def test_a_modules_hooks_run_once(load):
     assert sys.modules["hooked_bot"].calls == ["up", "down"]
 
 
+INJECTED = """
+import functools
+def needs_more(turn, more): return more
+agent = functools.wraps(needs_more)(lambda turn: needs_more(turn, "injected"))
+"""
+
+
+async def test_a_decorator_may_pass_a_handler_further_arguments(load):
+    assert (await AgentChat(load(INJECTED, "agent").get("a0")).send("go")).text == "injected"
+
+
 async def test_a_failed_start_undoes_the_others(load):
     agents = load(HOOKED + "two.on_startup = lambda: 1 / 0", "one", "two")
     with pytest.raises(LanewayError, match="on_startup in hooked_bot failed: ZeroDivisionError"):
@@ -148,7 +159,14 @@ async def test_a_failed_start_undoes_the_others(load):
 
 
 @pytest.mark.parametrize(
-    ("source", "problem"), [("", "cannot load"), ("agent = 3", "not a function"), ("{}['KEY']", "KeyError")]
+    ("source", "problem"),
+    [
+        ("", "cannot load"),
+        ("agent = 3", "not a function"),
+        ("{}['KEY']", "KeyError"),
+        ("async def agent(): pass", "one argument"),
+        ("def agent(turn, more): pass", "one argument"),
+    ],
 )
 async def test_a_handler_that_cannot_be_loaded_is_named(load, source, problem):
     with pytest.raises(ConfigError, match=rf"agents.list\[0\].handler: .*{problem}"):

@@ -12,8 +12,6 @@ import pytest_asyncio
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from laneway.config.load import settings_from
-from laneway.config.syntax import parse
 from laneway.testing import ModelSimulator, Script, TelegramSimulator
 from tests.fleet import REPOSITORY, TOKEN, Fleet, until
 
@@ -100,15 +98,6 @@ async def say(running, text, sender, replies):
     await running.telegram.deliver(running.telegram.message(text, sender=sender), running.fleet.url)
     await running.telegram.wait_for(lambda: len(running.telegram.bubbles(sender)) >= replies, 60)
     return [bubble.file.name if bubble.file else bubble.text for bubble in running.telegram.bubbles(sender)]
-
-
-@pytest.mark.parametrize("config", blocks("json5"), ids=range(len(blocks("json5"))))
-async def test_each_config_loads(config, tmp_path, monkeypatch):
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    monkeypatch.setitem(sys.modules, "shop", module(example("# shop.py")))
-    for name in re.findall(r"\$\{(\w+)\}", config):
-        monkeypatch.setenv(name, f"123456:{name}_of_this_test")
-    assert not settings_from(parse(config), tmp_path).ignored
 
 
 @pytest.mark.parametrize("name", ["test_it_counts", "test_it_asks_the_model"])

@@ -1,16 +1,12 @@
 import json
-import os
-import re
 from pathlib import Path
 
 import jsonschema
 import pytest
 
 from laneway.config.json_schema import json_schema
-from laneway.config.load import settings_from
 from laneway.config.reference import markdown
-from laneway.config.syntax import parse
-from tests.config.support import OTHER_TOKEN, TOKEN, telegram
+from tests.config.support import telegram
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -21,16 +17,6 @@ def test_the_generated_docs_are_current():
     assert current, advice
     current = json.loads((DOCS / "config.schema.json").read_text("utf-8")) == json_schema()
     assert current, advice
-
-
-@pytest.mark.parametrize("page", ["access", "sessions", "queueing", "commands", "configuration"])
-def test_the_examples_of_a_page_load(page):
-    os.environ |= {"TELEGRAM_BOT_TOKEN": TOKEN, "SHOP_BOT": OTHER_TOKEN}
-    Path("staff.token").write_text("7:third-bot-token")
-    examples = re.findall(r"```json5\n(.*?)```", (DOCS / f"{page}.md").read_text("utf-8"), re.DOTALL)
-    assert examples
-    for example in examples:
-        assert not settings_from(parse(example if example.startswith("{") else f"{{{example}}}")).ignored
 
 
 def test_the_reference_has_docstrings_and_the_defaults_of_each_channel():

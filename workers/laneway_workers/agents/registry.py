@@ -1,5 +1,6 @@
 """Makes each configured agent, and starts and stops what they need."""
 
+import inspect
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack
@@ -31,6 +32,12 @@ def _load_handler(name: str, key: str) -> Handler:
         raise ConfigError(f"{key}: importing {name!r} raised {describe(error)}") from error
     if not callable(function):
         raise ConfigError(f"{key}: {name!r} is not a function. Name one as module:function.")
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(None)  # a decorator may pass further arguments
+    except TypeError:
+        raise ConfigError(f"{key}: {name!r} must take one argument, the turn.") from None
+    except ValueError:
+        pass  # it does not tell its signature
     return Handler(function, sys.modules.get(name.partition(":")[0]))
 
 
