@@ -132,8 +132,8 @@ def _fleet(settings: Settings, fleet: FleetStatus) -> Iterator[Finding]:
     crowded = [lane for lane in fleet.lanes if lane.waiting]
     for lane in crowded:
         text = f"{lane.name} is at its cap, with {lane.running} running and {lane.waiting} waiting"
-        setting = f"lanes.{lane.name}" if lane.running >= lane.size else "agents.defaults"
-        yield warning("lanes", f"{text} for up to {duration(lane.oldest_wait_ms)}", f"Raise {setting}.maxConcurrent.")
+        setting = settings.lane_setting(lane.name) if lane.running >= lane.size else "agents.defaults.maxConcurrent"
+        yield warning("lanes", f"{text} for up to {duration(lane.oldest_wait_ms)}", f"Raise {setting}.")
     if not crowded:
         yield ok("lanes", "no session waits for a slot")
 

@@ -7,7 +7,7 @@ from laneway.config.settings import Account, Settings
 from laneway.errors import ConfigError, LanewayError
 from laneway.http import Http
 from laneway.log import describe
-from laneway.models import Catalog, model_refs, probe_model
+from laneway.models import model_refs, probe_model
 from laneway_cli.checkup.finding import Finding, fault, ok, warning
 
 _CHANNEL_S, _MODEL_S = 20, 60  # a local model may have to be loaded first
@@ -37,7 +37,7 @@ def models_in_use(settings: Settings) -> dict[str, bool]:
 async def check_model(settings: Settings, ref: str, http: Http, *, needed: bool) -> Finding:
     try:
         async with asyncio.timeout(_MODEL_S):
-            return ok("model", await probe_model(Catalog(settings.config), http, ref))
+            return ok("model", await probe_model(settings.catalog, http, ref))
     except (LanewayError, TimeoutError) as error:
         fix = f"Check models.providers.{ref.partition('/')[0]}, or choose another model."
         return (fault if needed else warning)("model", _said(error), fix)

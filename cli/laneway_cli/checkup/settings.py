@@ -9,7 +9,7 @@ from laneway.config.settings import Settings
 from laneway.errors import ConfigError
 from laneway.http import Http
 from laneway.log import describe
-from laneway.models import KNOWN_PROVIDERS, Catalog, model_refs
+from laneway.models import KNOWN_PROVIDERS, model_refs
 from laneway.plugins import resolve
 from laneway.prompt import user_zone
 from laneway_cli.checkup.finding import Finding, fault, ok, warning
@@ -43,7 +43,7 @@ def _agent(settings: Settings, agent: AgentEntry) -> Finding:
         return ok(check, f"runs {agent.handler}")
     if not (refs := model_refs(agent)):
         return warning(check, "has no model and no handler, so it echoes", "Set agents.defaults.model.")
-    provider = Catalog(settings.config).resolve(refs[0]).provider
+    provider = settings.catalog.resolve(refs[0]).provider
     known = KNOWN_PROVIDERS.get(provider.name)
     if known and not provider.key and provider.base_url == known.base_url:
         return fault(check, f"there is no key for {refs[0]}", provider.advice(401))
