@@ -144,6 +144,8 @@ class Run:
         ending = await self._conclude(outcome or "aborted", error)
         if self._typist.shown and not ending.parts and ending.outcome in ("silent", "aborted"):
             self._runtime.errand(self._outlet.clear_typing())
+        # These call back into the run. Left to the cycle collector, every turn's history would stay for seconds.
+        del self._reply, self._host, self._typist
         return ending
 
     async def _supervise(self, inputs: list[Message]) -> tuple[Outcome | None, str]:
