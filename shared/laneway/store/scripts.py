@@ -15,6 +15,7 @@ from typing import NamedTuple
 _FOLDER = Path(__file__).with_name("lua")
 _INCLUDE = re.compile(r"^-- include (.+)$", re.MULTILINE)
 _NAME = re.compile(r"\b([KC])\.([a-z_]+)\b")
+_FUNCTION = re.compile(r"^local function (\w+)\(.*\n(?:(?: .*)?\n)+end$", re.MULTILINE)
 
 Constant = int | str | Mapping[str, int]
 
@@ -38,6 +39,14 @@ def _gather(source: str, libraries: dict[str, str]) -> None:
             libraries[name] = text
 
 
+def _without_unused(text: str) -> str:
+    """Redis makes each function anew at every call, so those that a script includes and never calls are left out."""
+    for found in reversed(list(_FUNCTION.finditer(text))):  # only later code can call a local function
+        if not re.search(rf"\b{found[1]}\b", text[found.end() :]):
+            text = text[: found.start()] + text[found.end() :]
+    return text
+
+
 def build(name: str, keys: Mapping[str, str], constants: Mapping[str, Constant]) -> Script:
     body = (_FOLDER / f"{name}.lua").read_text(encoding="utf-8")
     libraries: dict[str, str] = {}
@@ -45,5 +54,6 @@ def build(name: str, keys: Mapping[str, str], constants: Mapping[str, Constant])
     # The body is a function, so that the sessions which it changed are saved however it returns.
     text = "\n".join([*libraries.values(), f"local result = (function()\n{body}\nend)()"])
     text += "\nsave_sessions()\nreturn result" if "sessions" in libraries else "\nreturn result"
+    text = _without_unused(text)
     source = _NAME.sub(lambda m: _literal(keys[m[2]] if m[1] == "K" else constants[m[2]]), text).encode()
     return Script(source, hashlib.sha1(source, usedforsecurity=False).hexdigest().encode())
