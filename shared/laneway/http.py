@@ -5,21 +5,22 @@ request: it takes 100 ms, which commands that only read the config need not spen
 """
 
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from functools import cached_property, lru_cache
+from contextlib import suppress
+from functools import lru_cache
 from typing import cast
+from urllib.request import getproxies_environment, proxy_bypass_environment  # type: ignore[attr-defined]
 
 import httpx
 from msgspec import Struct
 
 from laneway import __version__
-from laneway.errors import LanewayError
+from laneway.errors import ConfigError, LanewayError
 
 JSON = {"content-type": "application/json"}
 CONNECT_TIMEOUT_S = 10.0
 MAX_RESPONSE_BYTES = 8 << 20
 
 _USER_AGENT = f"laneway/{__version__}"
-_url = lru_cache(maxsize=1024)(httpx.URL)
 
 
 class HttpError(LanewayError):
@@ -46,6 +47,10 @@ def _failure(error: Exception) -> HttpError:
 
     # The transport reports a connection that dropped after the whole request as ConnectError, so go by the cause.
     cause = error.__cause__ if isinstance(error, httpx.TransportError) and error.__cause__ else error
+    if isinstance(cause, aiohttp.ClientHttpProxyError):
+        return HttpError(f"no connection (HTTPS_PROXY answers HTTP {cause.status})", sent=False)
+    if isinstance(cause, aiohttp.ClientProxyConnectionError):
+        return HttpError("no connection (HTTPS_PROXY does not answer)", sent=False)
     if isinstance(cause, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError | aiohttp.InvalidURL):
         reason = getattr(cause, "strerror", None) or type(cause).__name__
         return HttpError(f"no connection ({reason})", sent=False)
@@ -94,30 +99,55 @@ class Stream:
         return b"".join(chunks)
 
 
+def proxy_for(url: str) -> str | None:
+    """`HTTPS_PROXY`, for an `https` or `wss` address that `NO_PROXY` does not list. Raises `ConfigError`."""
+    proxies, target = getproxies_environment(), httpx.URL(url)
+    if target.scheme not in ("https", "wss") or not (proxy := proxies.get("https")):
+        return None
+    if proxy_bypass_environment(target.netloc.decode(), proxies):
+        return None
+    proxy = proxy if "://" in proxy else f"http://{proxy}"
+    with suppress(httpx.InvalidURL):
+        if (parsed := httpx.URL(proxy)).scheme in ("http", "https") and parsed.host:
+            return proxy
+    raise ConfigError("HTTPS_PROXY: expected an address such as http://proxy:3128. SOCKS is not supported.")
+
+
 class Http:
-    @cached_property
-    def _transport(self) -> httpx.AsyncBaseTransport:
+    def __init__(self) -> None:
+        self._transports: dict[str | None, httpx.AsyncBaseTransport] = {}  # by proxy
+        self._proxy_for = lru_cache(maxsize=1024)(proxy_for)  # by origin, since each Discord chat has its own URLs
+        self._route = lru_cache(maxsize=1024)(self._find_route)
+
+    def _find_route(self, url: str) -> tuple[httpx.URL, httpx.AsyncBaseTransport]:
         from httpx_aiohttp import AiohttpTransport
 
-        # Idle connections are dropped before most servers drop them: a send on a closing one has an unknown outcome.
-        return AiohttpTransport(limits=httpx.Limits(max_connections=None, keepalive_expiry=4))
+        parsed = httpx.URL(url)
+        if (proxy := self._proxy_for(f"{parsed.scheme}://{parsed.netloc.decode()}")) not in self._transports:
+            # Idle connections are dropped before most servers do it: a send on a closing one has an unknown outcome.
+            limits = httpx.Limits(max_connections=None, keepalive_expiry=4)
+            self._transports[proxy] = AiohttpTransport(limits=limits, proxy=httpx.Proxy(proxy) if proxy else None)
+        return parsed, self._transports[proxy]
 
     async def stream(
         self, method: str, url: str, *, headers: Mapping[str, str] = {}, content: bytes = b"", timeout_s: float = 30
     ) -> Stream:
         """Returns once the headers have come. `timeout_s` is the longest silence. Raises `HttpError`."""
         try:
+            parsed, transport = self._route(url)
             request = httpx.Request(
                 method,
-                _url(url),
+                parsed,
                 headers={"user-agent": _USER_AGENT, **headers},
                 stream=httpx.ByteStream(content),  # `content=` would work out headers that aiohttp adds anyway
                 extensions={"timeout": {"connect": CONNECT_TIMEOUT_S, "read": timeout_s}},
             )
             request.read()
-            return Stream(await self._transport.handle_async_request(request))
+            return Stream(await transport.handle_async_request(request))
         except httpx.InvalidURL:
             raise HttpError("the URL is not valid", sent=False) from None
+        except ConfigError as error:
+            raise HttpError(str(error), sent=False) from None
         except _transport_errors() as error:
             raise _failure(error) from None
 
@@ -136,8 +166,8 @@ class Http:
             return Response(stream.status, stream.headers, await stream.read(max_bytes))
 
     async def close(self) -> None:
-        if "_transport" in self.__dict__:
-            await self._transport.aclose()
+        for transport in self._transports.values():
+            await transport.aclose()
 
 
 def multipart(fields: Mapping[str, str], files: Mapping[str, tuple[str, bytes, str]]) -> tuple[dict[str, str], bytes]:

@@ -18,7 +18,7 @@ from laneway.http import Response
 from laneway.outgoing import Rendered, Text, Upload
 from laneway.testing.bench import Bench
 from laneway.testing.conformance import checks
-from laneway.testing.platforms.discord import BOT, CHANNEL, GUILD, ROLE, DiscordSimulator
+from laneway.testing.platforms.discord import BOT, BOT_ROLE, CHANNEL, GUILD, ROLE, DiscordSimulator
 
 ROOM = Target("discord", "default", CHANNEL, "channel")
 
@@ -75,6 +75,13 @@ def test_listing_servers_shuts_out_the_others_unless_groups_are_open():
     assert not settings(guilds={"1": {}}).group("10", "", "2")[0].enabled
     assert settings(guilds={"1": {}}, groupPolicy="open").group("10", "", "2") == (None, False)
     assert settings().group("10", "", "2") == (None, False)
+
+
+async def test_the_bots_own_role_is_a_mention(bench):
+    texts = [f"<@&{BOT_ROLE}> /status", f"<@&{ROLE}> lunch?"]
+    got = await bench.receive(*(bench.simulator.message(text, group=True) for text in texts))
+    assert [(message.text, message.mentioned) for message in got] == [("/status", True), (texts[1], False)]
+    assert sum(call.method.endswith("/roles") for call in bench.simulator.calls) == 1
 
 
 async def test_mentions_become_readable(bench):

@@ -150,6 +150,14 @@ async def test_follow_ups_in_a_thread(bench):
     assert [(m.mentioned, m.follows_bot) for m in (under_bot, elsewhere)] == [(True, True), (False, True)]
 
 
+async def test_the_sign_in_page_is_not_taken_for_the_file(bench):
+    page = b"<!DOCTYPE html><title>Our plan</title>"
+    message = await bench.inbound(attachment=SharedFile(name="plan.html", data=page, mime="text/html"))
+    assert await bench.channel.fetch(message.target, message.attachments[0], 999) == page
+    with pytest.raises(Refused, match="files:read"):
+        await bench.connect(botToken="xoxb-other").fetch(message.target, message.attachments[0], 999)
+
+
 async def test_a_mention_in_a_thread_quotes_its_first_message(bench):
     say = bench.simulator.message
     parent = say("Q3 < Q2", group=True, sender="1002")

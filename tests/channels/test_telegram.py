@@ -117,6 +117,24 @@ async def test_another_bots_command_is_ignored(bench):
         assert await bench.receive(bench.simulator.message("/stop@other_bot", group=True, attachment=file)) == []
 
 
+@pytest.mark.parametrize("bridge", [False, True])
+async def test_a_rich_message_is_read(bridge):
+    async with Bench(plugin, TelegramSimulator(bridge=bridge)) as bench:
+        link = {"type": "url", "text": {"type": "bold", "text": "this"}, "url": "https://example.com"}
+        update = bench.simulator.rich_message(
+            {"type": "paragraph", "text": [f"@{(await bench.channel.probe()).split(',')[0][1:]} read ", link]},
+            {"type": "list", "items": [{"label": "1.", "blocks": [{"type": "paragraph", "text": "one"}]}]},
+            {"type": "table", "cells": [[{"text": "a"}, {"text": "b"}]]},
+            {"type": "pre", "text": "x = 1"},
+            {"type": "photo", "photo": [], "caption": {"text": "A cat"}},
+            {"type": "yet_unknown", "text": "new", "cells": 7},
+            group=True,
+        )
+        (message,) = await bench.receive(update)
+    assert message.text == "read this (https://example.com)\n1. one\na | b\n```\nx = 1\n```\n[photo]\nA cat\nnew"
+    assert message.mentioned
+
+
 async def test_only_a_group_mention_waits_for_the_bots_name(bench):
     await bench.simulator.stop_listening()
     assert (await bench.inbound("/new@laneway_bot")).text == "/new"

@@ -3,7 +3,7 @@
 import asyncio
 import hmac
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 import httpx
@@ -22,6 +22,7 @@ MOST_AT_ONCE = 100
 """The updates that a bridge admits in one call."""
 
 _LONGEST_WAIT_S = 86_400
+_REDIRECTS, _MOST_REDIRECTS = (301, 302, 303, 307, 308), 3
 
 
 def setting_key(channel: str, account: str, key: str) -> str:
@@ -121,13 +122,22 @@ def check_size(size: int | None, max_bytes: int) -> None:
 
 
 async def download(
-    http: Http, url: str, *, domains: Iterable[str], api_root: str, max_bytes: int, headers: Mapping[str, str] = {}
+    http: Http, url: str, *, domains: Sequence[str], api_root: str, max_bytes: int, headers: Mapping[str, str] = {}
 ) -> bytes:
-    """Fetches a file from the platform's own hosts alone, and follows no redirect. Raises `LanewayError`."""
-    check_host(url, domains, api_root)
-    async with await http.stream("GET", url, headers=headers) as stream:
-        if stream.status != 200:
-            raise LanewayError(f"the file could not be fetched (HTTP {stream.status})")
-        length = stream.headers.get("content-length", "")
-        check_size(int(length) if length.isdecimal() else None, max_bytes)
-        return await stream.read(max_bytes)
+    """Fetches a file from the platform's own hosts alone. `headers` go only to the first. Raises `LanewayError`."""
+    for _ in range(_MOST_REDIRECTS + 1):
+        check_host(url, domains, api_root)
+        async with await http.stream("GET", url, headers={"accept-encoding": "identity", **headers}) as stream:
+            if stream.status == 200:
+                length = stream.headers.get("content-length", "")
+                check_size(int(length) if length.isdecimal() else None, max_bytes)
+                return await stream.read(max_bytes)
+        if stream.status not in _REDIRECTS or "location" not in stream.headers:
+            break
+        try:
+            here = httpx.URL(url)
+            there = here.join(stream.headers["location"])
+        except (httpx.InvalidURL, ValueError):
+            break
+        url, headers = str(there), headers if there.netloc == here.netloc else {}
+    raise LanewayError(f"the file could not be fetched (HTTP {stream.status})")

@@ -8,8 +8,8 @@ from msgspec import Struct
 
 from laneway.channels.base import IGNORED, UNREADABLE, Received
 from laneway.channels.discord import inbound, interactions
-from laneway.channels.discord.api import Api
-from laneway.channels.discord.inbound import THREAD_TYPES, Message, Room
+from laneway.channels.discord.api import Api, snowflake
+from laneway.channels.discord.inbound import THREAD_TYPES, Message, Room, User
 from laneway.channels.outcomes import Refused, SendError
 from laneway.commands import MENU
 from laneway.envelope import Inbound
@@ -18,14 +18,25 @@ _MOST_ROOMS = 50_000
 
 
 class _Rooms(Struct):
+    id: str = ""
     channels: tuple[Room, ...] = ()
     threads: tuple[Room, ...] = ()
+
+
+class _Tags(Struct):
+    bot_id: str | None = None
+
+
+class _Role(Struct):
+    id: str
+    tags: _Tags | None = None
 
 
 class Events:
     def __init__(self, account: str, api: Api) -> None:
         self._account, self._api = account, api
         self._rooms: dict[str, Room] = {}
+        self._own_roles: dict[str, str] = {}  # by server; empty where the bot has none
 
     async def read(self, name: str, data: Any, bot_id: str) -> Received | None:
         """What there is to admit, if anything. Raises `SendError` where the dispatch must be read again."""
@@ -37,6 +48,7 @@ class Events:
                     message = await self._command(msgspec.convert(data, interactions.Interaction))
                 case "GUILD_CREATE" | "THREAD_LIST_SYNC":
                     rooms = msgspec.convert(data, _Rooms)
+                    self._own_roles.pop(rooms.id, None)  # a bot that is invited again gets a new role
                     self._remember(*rooms.channels, *rooms.threads)
                     return None
                 case "CHANNEL_CREATE" | "CHANNEL_UPDATE" | "THREAD_CREATE" | "THREAD_UPDATE":
@@ -66,7 +78,24 @@ class Events:
                 # A channel can do without its name, but a thread's parent decides who may write there.
                 if message.channel_type in (None, *THREAD_TYPES):
                     raise
+        if message.guild_id and message.mention_roles:
+            role = await self._own_role(message.guild_id, bot_id)
+            if role in message.mention_roles:
+                message.content = message.content.replace(f"<@&{role}>", f"<@{bot_id}>")
+                message.mentions = (User(bot_id, "bot"), *message.mentions)
         return inbound.normalize(message, self._account, bot_id, self._rooms, update=update)
+
+    async def _own_role(self, guild: str, bot_id: str) -> str:
+        """Discord gives a bot a role of the same name, and people pick either from the list that `@` opens."""
+        if guild not in self._own_roles:
+            try:
+                roles = await self._api.get(f"/guilds/{snowflake(guild)}/roles", list[_Role])
+            except Refused:
+                roles = []
+            except SendError:  # not worth holding up every server's messages
+                return ""
+            self._own_roles[guild] = next((role.id for role in roles if role.tags and role.tags.bot_id == bot_id), "")
+        return self._own_roles[guild]
 
     async def _command(self, interaction: interactions.Interaction) -> Inbound | None:
         # Every program that runs this bot gets every interaction, so those of others are left to them.

@@ -19,6 +19,7 @@ from laneway.channels.discord.inbound import User
 from laneway.channels.outcomes import CredentialsRefused, NotNow, SendError
 from laneway.clock import now_ms
 from laneway.errors import StoreUnavailable
+from laneway.http import proxy_for
 
 _DISPATCH, _HEARTBEAT, _IDENTIFY, _RESUME, _RECONNECT, _INVALID_SESSION, _HELLO, _ACK = 0, 1, 2, 6, 7, 9, 10, 11
 _INTENTS = 1 << 0 | 1 << 9 | 1 << 12  # servers, their messages, direct messages
@@ -88,7 +89,7 @@ async def _open(url: str) -> ClientConnection:
     try:
         return await connect(
             f"{url.rstrip('/')}/?v=10&encoding=json",
-            proxy=None,
+            proxy=proxy_for(url),
             ping_interval=None,
             close_timeout=1,
             max_size=_LARGEST_FRAME,

@@ -91,6 +91,7 @@ class Message(_Content, kw_only=True):
     edited_timestamp: Annotated[datetime, Meta(tz=True)] | None = None
     referenced_message: _Quoted | None = None
     message_snapshots: tuple[_Snapshot, ...] = ()
+    mention_roles: tuple[str, ...] = ()
 
 
 def created_ms(snowflake: str) -> int:

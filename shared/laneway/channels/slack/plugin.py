@@ -30,7 +30,7 @@ from laneway.http import Http, Response
 from laneway.outgoing import Part, Rendered, Text, Upload
 
 _RATES = (Rate("chat", 1, 1000), Rate("bot", 50, 60_000, edits_only=True))
-_FILE_HOSTS = ("files.slack.com",)
+_FILE_HOSTS = ("files.slack.com", "slack-files.com")
 _json = msgspec.json.Decoder(object)
 
 
@@ -118,7 +118,7 @@ class Slack:
 
     async def fetch(self, target: Target, attachment: Attachment, max_bytes: int) -> bytes:
         check_size(attachment.size, max_bytes)
-        return await download(
+        data = await download(
             self._http,
             attachment.ref,
             domains=_FILE_HOSTS,
@@ -126,6 +126,10 @@ class Slack:
             max_bytes=max_bytes,
             headers=self._api.authorization,
         )
+        # A token that may not read the file can get the sign-in page, with status 200.
+        if data[:14].lower() == b"<!doctype html" and attachment.size not in (None, len(data)):
+            raise Refused("Slack sent a web page in place of the file. Check that the app has the scope files:read.")
+        return data
 
     async def set_up(self) -> None:
         await self._reader.identify()

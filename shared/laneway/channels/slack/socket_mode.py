@@ -14,7 +14,7 @@ from laneway.channels.common import MOST_AT_ONCE, arrived, call_once, check_host
 from laneway.channels.outcomes import Accepted, CredentialsRefused, NotNow
 from laneway.channels.slack.api import Api, read
 from laneway.channels.slack.inbound import Reader
-from laneway.http import Http
+from laneway.http import Http, proxy_for
 
 
 class _Frame(Struct):
@@ -32,7 +32,7 @@ async def listen(http: Http, api_root: str, app_token: str, reader: Reader, host
     url = await call_once(http, call)
     check_host(re.sub("^ws", "http", url), ("slack.com",), api_root)
     try:
-        async with connect(url, proxy=None, ping_interval=10, ping_timeout=10, close_timeout=1) as socket:
+        async with connect(url, proxy=proxy_for(url), ping_interval=10, ping_timeout=10, close_timeout=1) as socket:
             await _read_frames(socket, reader, host)
     except (WebSocketException, OSError) as error:  # their text may hold the URL, which holds a ticket
         raise NotNow(f"the Socket Mode connection failed ({type(error).__name__})", cause="connect") from None

@@ -47,7 +47,7 @@ class Reader:
             return UNREADABLE
         if chat.type != "private":
             try:
-                if not self._username and "@" in (message.text or message.caption):
+                if not self._username and "@" in message.words:
                     await self.identify()
                 await self._trace(chat, message.migrate_from_chat_id)
             except LanewayError as error:
@@ -85,7 +85,7 @@ class Reader:
         # An anonymous admin writes as the chat, under a stand-in `from` that claims to be a bot.
         author = message.sender_chat or message.sender
         direct, attachments = chat.type == "private", _attachments(message)
-        text, mentioned = message.text or message.caption, False
+        text, mentioned = message.text or message.words, False
         if entities := message.entities or message.caption_entities:
             text = _with_links(text, entities)
             mentioned = any(entity.user and entity.user.id == self._api.bot_id for entity in entities)
@@ -102,7 +102,7 @@ class Reader:
         quote, original = None, message.reply_to_message
         if original and original.message_id != topic:  # all of a topic "replies" to the notice that opened it
             quoted = original.sender_chat or original.sender
-            excerpt = message.quote.text if message.quote else original.text or original.caption
+            excerpt = message.quote.text if message.quote else original.words
             quote = Quote(str(original.message_id), excerpt, quoted.name if quoted else "")
             mentioned |= quoted is not None and quoted.id == self._api.bot_id
         chat_id = str(chat.id)

@@ -1,6 +1,10 @@
 """The parts of Telegram's updates that Laneway reads."""
 
+from typing import Any
+
 from msgspec import Struct, field
+
+from laneway.channels.telegram.rich import words_of
 
 
 class Peer(Struct, gc=False):
@@ -81,6 +85,11 @@ class Message(Struct, gc=False):
     location: Location | None = None
     contact: Contact | None = None
     migrate_from_chat_id: int = 0
+    rich_message: dict[str, Any] | None = None
+
+    @property
+    def words(self) -> str:
+        return self.text or self.caption or words_of(self.rich_message)
 
 
 class Update(Struct, gc=False):

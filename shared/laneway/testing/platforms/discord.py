@@ -22,8 +22,10 @@ from laneway.testing.simulator import Action, ApiCall, Bubble, Fault, SharedFile
 
 BOT = {"id": "900000000000000001", "username": "Laneway", "global_name": None, "bot": True}
 GUILD, CHANNEL, ROLE = "800000000000000001", "700000000000000001", "600000000000000001"
+BOT_ROLE = "600000000000000002"
 
 _LOADING = 1 << 7
+_ROLES = [{"id": ROLE, "tags": {"premium_subscriber": None}}, {"id": BOT_ROLE, "tags": {"bot_id": BOT["id"]}}]
 _PINGS = {"everyone": r"@(?:everyone|here)", "roles": r"<@&\d+>", "users": r"<@!?\d+>"}
 
 
@@ -110,6 +112,7 @@ class DiscordSimulator(Simulator):
         text = f"<@{BOT['id']}> {update.text}" if update.mention else update.text
         message = self._message(update.message_id, update.chat, _user(update.sender, update.from_bot), text)
         message["mentions"] = [BOT] if update.mention else []
+        message["mention_roles"] = re.findall(r"<@&(\d+)>", text) if update.group else []
         if update.revision:
             message["edited_timestamp"] = datetime.now(UTC).isoformat()
         if quoted := update.reply_to:
@@ -192,6 +195,7 @@ class DiscordSimulator(Simulator):
             ("GET", "/gateway/bot", "other", self._gateway_info),
             ("GET", commands, "other", lambda call: self.commands),
             ("PUT", commands, "other", self._set_commands),
+            ("GET", f"/guilds/{GUILD}/roles", "other", lambda call: _ROLES),
             ("GET", "/channels/{chat}", "other", self._room),
             ("POST", "/channels/{chat}/typing", "typing", lambda call: self.typing[call.chat].append(call.at)),
             ("POST", "/channels/{chat}/messages", "send", self._create),

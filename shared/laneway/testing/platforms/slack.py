@@ -232,7 +232,7 @@ class SlackSimulator(Simulator):
 
     async def _download(self, request: web.Request) -> web.Response:
         if request.headers.get("authorization") != f"Bearer {self.token}":
-            return web.Response(status=302, headers={"Location": "/signin"})
+            return web.Response(text="<!DOCTYPE html><title>Sign in</title>", content_type="text/html")
         data = self._files.get(request.match_info["id"])
         return web.Response(status=404) if data is None else web.Response(body=data)
 

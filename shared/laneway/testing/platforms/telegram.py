@@ -167,6 +167,13 @@ class TelegramSimulator(Simulator):
         self._files[file_id] = data
         return {"file_id": file_id, "file_unique_id": file_id, "file_size": len(data)}
 
+    def rich_message(self, *blocks: dict[str, Any], **how: Any) -> Update:
+        """Builds a message of Telegram's `RichBlock`s, which has no `text`, without delivering it."""
+        update = self.message("rich", **how)
+        del update.payload["message"]["text"]
+        update.payload["message"]["rich_message"] = {"blocks": blocks}
+        return update
+
     def request_for(self, update: Update) -> WebhookRequest:
         headers = {"content-type": "application/json", "x-telegram-bot-api-secret-token": self.secret}
         return WebhookRequest("POST", headers, "", json.dumps(update.payload).encode())
