@@ -743,7 +743,7 @@ public struct CommandsListResult: Codable, Sendable {
     }
 }
 
-/// Only `token` is read.
+/// `password` is taken for the token if there is none. The others are not read.
 public struct ConnectAuth: Codable, Sendable {
     public var `token`: String?
     public var `password`: String?
@@ -763,7 +763,7 @@ public struct ConnectAuth: Codable, Sendable {
     }
 }
 
-/// `sessionKeys` is as in `events.watch`. The fields after it are sent by OpenClaw's clients, and not read.
+/// `sessionKeys` is as in `events.watch`. `scopes` can narrow the token's. The fields after it are not read.
 public struct ConnectParams: Codable, Sendable {
     public var `minProtocol`: Int
     public var `maxProtocol`: Int
@@ -1122,6 +1122,7 @@ public struct HealthResult: Codable, Sendable {
     public var `durationMs`: Int
     public var `channels`: [String: ChannelHealth]
     public var `channelOrder`: [String]
+    public var `channelLabels`: [String: String]
     public var `defaultAgentId`: String
     public var `agents`: [String]
     public var `error`: String?
@@ -1132,6 +1133,7 @@ public struct HealthResult: Codable, Sendable {
         durationMs newDurationMs: Int,
         channels newChannels: [String: ChannelHealth],
         channelOrder newChannelOrder: [String],
+        channelLabels newChannelLabels: [String: String],
         defaultAgentId newDefaultAgentId: String,
         agents newAgents: [String],
         error newError: String? = nil
@@ -1141,6 +1143,7 @@ public struct HealthResult: Codable, Sendable {
         self.`durationMs` = newDurationMs
         self.`channels` = newChannels
         self.`channelOrder` = newChannelOrder
+        self.`channelLabels` = newChannelLabels
         self.`defaultAgentId` = newDefaultAgentId
         self.`agents` = newAgents
         self.`error` = newError
@@ -1730,6 +1733,20 @@ public struct RequestFrame: Codable, Sendable {
     }
 }
 
+/// Empty for a handler and for the echo agent.
+public struct ResolvedModel: Codable, Sendable {
+    public var `modelProvider`: String?
+    public var `model`: String?
+
+    public init(
+        modelProvider newModelProvider: String? = nil,
+        model newModel: String? = nil
+    ) {
+        self.`modelProvider` = newModelProvider
+        self.`model` = newModel
+    }
+}
+
 public struct ResponseFrame: Codable, Sendable {
     public var `type`: String
     public var `id`: String
@@ -1769,7 +1786,7 @@ public struct RpcResponse: Codable, Sendable {
     }
 }
 
-/// `message` is Markdown. Without `to`, it goes to the chat of `sessionKey`.
+/// `message` is Markdown. Without `to`, it goes to the chat of `sessionKey`. `waitMs` is 10 s on a WebSocket and 0 over HTTP, unless given. `mediaUrl` and `mediaUrls` must be empty.
 public struct SendParams: Codable, Sendable {
     public var `idempotencyKey`: String
     public var `message`: String?
@@ -1783,6 +1800,8 @@ public struct SendParams: Codable, Sendable {
     public var `attachments`: [InlineFile]?
     public var `template`: MessageTemplate?
     public var `waitMs`: Int?
+    public var `mediaUrl`: String?
+    public var `mediaUrls`: [String]?
 
     public init(
         idempotencyKey newIdempotencyKey: String,
@@ -1796,7 +1815,9 @@ public struct SendParams: Codable, Sendable {
         sessionKey newSessionKey: String? = nil,
         attachments newAttachments: [InlineFile]? = nil,
         template newTemplate: MessageTemplate? = nil,
-        waitMs newWaitMs: Int? = nil
+        waitMs newWaitMs: Int? = nil,
+        mediaUrl newMediaUrl: String? = nil,
+        mediaUrls newMediaUrls: [String]? = nil
     ) {
         self.`idempotencyKey` = newIdempotencyKey
         self.`message` = newMessage
@@ -1810,6 +1831,8 @@ public struct SendParams: Codable, Sendable {
         self.`attachments` = newAttachments
         self.`template` = newTemplate
         self.`waitMs` = newWaitMs
+        self.`mediaUrl` = newMediaUrl
+        self.`mediaUrls` = newMediaUrls
     }
 }
 
@@ -1877,6 +1900,16 @@ public struct ServerInfo: Codable, Sendable {
     }
 }
 
+public struct SessionCount: Codable, Sendable {
+    public var `count`: Int
+
+    public init(
+        count newCount: Int
+    ) {
+        self.`count` = newCount
+    }
+}
+
 public struct SessionDefaults: Codable, Sendable {
     public var `defaultAgentId`: String
     public var `mainKey`: String
@@ -1929,6 +1962,7 @@ public struct SessionEntry: Codable, Sendable {
     public var `cacheWriteTokens`: Int?
     public var `totalTokens`: Int?
     public var `cost`: Double?
+    public var `lastMessagePreview`: String?
 
     public init(
         label newLabel: String? = nil,
@@ -1964,7 +1998,8 @@ public struct SessionEntry: Codable, Sendable {
         cacheReadTokens newCacheReadTokens: Int? = nil,
         cacheWriteTokens newCacheWriteTokens: Int? = nil,
         totalTokens newTotalTokens: Int? = nil,
-        cost newCost: Double? = nil
+        cost newCost: Double? = nil,
+        lastMessagePreview newLastMessagePreview: String? = nil
     ) {
         self.`label` = newLabel
         self.`paused` = newPaused
@@ -2000,6 +2035,7 @@ public struct SessionEntry: Codable, Sendable {
         self.`cacheWriteTokens` = newCacheWriteTokens
         self.`totalTokens` = newTotalTokens
         self.`cost` = newCost
+        self.`lastMessagePreview` = newLastMessagePreview
     }
 }
 
@@ -2020,19 +2056,22 @@ public struct SessionResult: Codable, Sendable {
     public var `entry`: SessionEntry
     public var `effective`: SessionSettings
     public var `earlierSessionIds`: [String]
+    public var `resolved`: ResolvedModel
 
     public init(
         ok newOk: Bool,
         key newKey: String,
         entry newEntry: SessionEntry,
         effective newEffective: SessionSettings,
-        earlierSessionIds newEarlierSessionIds: [String]
+        earlierSessionIds newEarlierSessionIds: [String],
+        resolved newResolved: ResolvedModel
     ) {
         self.`ok` = newOk
         self.`key` = newKey
         self.`entry` = newEntry
         self.`effective` = newEffective
         self.`earlierSessionIds` = newEarlierSessionIds
+        self.`resolved` = newResolved
     }
 }
 
@@ -2150,6 +2189,7 @@ public struct SessionsListParams: Codable, Sendable {
     public var `agentId`: String?
     public var `label`: String?
     public var `activeMinutes`: Int?
+    public var `includeLastMessage`: Bool?
 
     public init(
         limit newLimit: Int? = nil,
@@ -2157,7 +2197,8 @@ public struct SessionsListParams: Codable, Sendable {
         search newSearch: String? = nil,
         agentId newAgentId: String? = nil,
         label newLabel: String? = nil,
-        activeMinutes newActiveMinutes: Int? = nil
+        activeMinutes newActiveMinutes: Int? = nil,
+        includeLastMessage newIncludeLastMessage: Bool? = nil
     ) {
         self.`limit` = newLimit
         self.`cursor` = newCursor
@@ -2165,6 +2206,7 @@ public struct SessionsListParams: Codable, Sendable {
         self.`agentId` = newAgentId
         self.`label` = newLabel
         self.`activeMinutes` = newActiveMinutes
+        self.`includeLastMessage` = newIncludeLastMessage
     }
 }
 
@@ -2191,6 +2233,7 @@ public struct SessionsListResult: Codable, Sendable {
     }
 }
 
+/// The fields after `key` are OpenClaw's. They take only null, or the value that always holds here.
 public struct SessionsPatchParams: Codable, Sendable {
     public var `label`: String?
     public var `paused`: Bool?
@@ -2205,6 +2248,9 @@ public struct SessionsPatchParams: Codable, Sendable {
     public var `typingMode`: String?
     public var `typingIntervalSeconds`: Double?
     public var `key`: String
+    public var `verboseLevel`: String?
+    public var `sendPolicy`: String?
+    public var `groupActivation`: String?
 
     public init(
         label newLabel: String? = nil,
@@ -2219,7 +2265,10 @@ public struct SessionsPatchParams: Codable, Sendable {
         queueDrop newQueueDrop: String? = nil,
         typingMode newTypingMode: String? = nil,
         typingIntervalSeconds newTypingIntervalSeconds: Double? = nil,
-        key newKey: String
+        key newKey: String,
+        verboseLevel newVerboseLevel: String? = nil,
+        sendPolicy newSendPolicy: String? = nil,
+        groupActivation newGroupActivation: String? = nil
     ) {
         self.`label` = newLabel
         self.`paused` = newPaused
@@ -2234,6 +2283,9 @@ public struct SessionsPatchParams: Codable, Sendable {
         self.`typingMode` = newTypingMode
         self.`typingIntervalSeconds` = newTypingIntervalSeconds
         self.`key` = newKey
+        self.`verboseLevel` = newVerboseLevel
+        self.`sendPolicy` = newSendPolicy
+        self.`groupActivation` = newGroupActivation
     }
 }
 
@@ -2309,11 +2361,14 @@ public struct StateVersion: Codable, Sendable {
     }
 }
 
+/// `channelSummary` has a line for each of `accounts`.
 public struct StatusResult: Codable, Sendable {
     public var `runtimeVersion`: String
     public var `defaultAgentId`: String
     public var `agents`: [AgentStatus]
     public var `accounts`: [AccountStatus]
+    public var `channelSummary`: [String]
+    public var `sessions`: SessionCount
     public var `fleet`: FleetStatus
 
     public init(
@@ -2321,12 +2376,16 @@ public struct StatusResult: Codable, Sendable {
         defaultAgentId newDefaultAgentId: String,
         agents newAgents: [AgentStatus],
         accounts newAccounts: [AccountStatus],
+        channelSummary newChannelSummary: [String],
+        sessions newSessions: SessionCount,
         fleet newFleet: FleetStatus
     ) {
         self.`runtimeVersion` = newRuntimeVersion
         self.`defaultAgentId` = newDefaultAgentId
         self.`agents` = newAgents
         self.`accounts` = newAccounts
+        self.`channelSummary` = newChannelSummary
+        self.`sessions` = newSessions
         self.`fleet` = newFleet
     }
 }

@@ -232,7 +232,7 @@ export interface CommandsListResult {
   commands: Array<ChatCommand>;
 }
 
-/** Only `token` is read. */
+/** `password` is taken for the token if there is none. The others are not read. */
 export interface ConnectAuth {
   token?: string | null;
   password?: string | null;
@@ -240,7 +240,7 @@ export interface ConnectAuth {
   bootstrapToken?: string | null;
 }
 
-/** `sessionKeys` is as in `events.watch`. The fields after it are sent by OpenClaw's clients, and not read. */
+/** `sessionKeys` is as in `events.watch`. `scopes` can narrow the token's. The fields after it are not read. */
 export interface ConnectParams {
   minProtocol: number;
   maxProtocol: number;
@@ -386,6 +386,7 @@ export interface HealthResult {
   durationMs: number;
   channels: { [key: string]: ChannelHealth };
   channelOrder: Array<string>;
+  channelLabels: { [key: string]: string };
   defaultAgentId: string;
   agents: Array<string>;
   error?: string | null;
@@ -614,6 +615,12 @@ export interface RequestFrame {
   params?: unknown;
 }
 
+/** Empty for a handler and for the echo agent. */
+export interface ResolvedModel {
+  modelProvider?: string | null;
+  model?: string | null;
+}
+
 export interface ResponseFrame {
   type: "res";
   id: string;
@@ -629,7 +636,7 @@ export interface RpcResponse {
   error?: ErrorShape | null;
 }
 
-/** `message` is Markdown. Without `to`, it goes to the chat of `sessionKey`. */
+/** `message` is Markdown. Without `to`, it goes to the chat of `sessionKey`. `waitMs` is 10 s on a WebSocket and 0 over HTTP, unless given. `mediaUrl` and `mediaUrls` must be empty. */
 export interface SendParams {
   idempotencyKey: string;
   message?: string;
@@ -642,7 +649,9 @@ export interface SendParams {
   sessionKey?: string | null;
   attachments?: Array<InlineFile>;
   template?: MessageTemplate | null;
-  waitMs?: number;
+  waitMs?: number | null;
+  mediaUrl?: string | null;
+  mediaUrls?: Array<string>;
 }
 
 /** `messageId` is the platform's id of the last part. Only `send` gives `channel` and `chatId`. */
@@ -667,6 +676,10 @@ export interface SendStatusParams {
 export interface ServerInfo {
   version: string;
   connId: string;
+}
+
+export interface SessionCount {
+  count: number;
 }
 
 export interface SessionDefaults {
@@ -711,6 +724,7 @@ export interface SessionEntry {
   cacheWriteTokens?: number | null;
   totalTokens?: number | null;
   cost?: number | null;
+  lastMessagePreview?: string | null;
 }
 
 export interface SessionKeyParams {
@@ -724,6 +738,7 @@ export interface SessionResult {
   entry: SessionEntry;
   effective: SessionSettings;
   earlierSessionIds: Array<string>;
+  resolved: ResolvedModel;
 }
 
 /** What overrides the config for one session. In a patch, null removes a setting and absence keeps it. */
@@ -774,6 +789,7 @@ export interface SessionsListParams {
   agentId?: string | null;
   label?: string | null;
   activeMinutes?: number | null;
+  includeLastMessage?: boolean;
 }
 
 /** The latest active first. `count` is this page's size, and `total` the number of all sessions. */
@@ -785,6 +801,7 @@ export interface SessionsListResult {
   nextCursor?: string | null;
 }
 
+/** The fields after `key` are OpenClaw's. They take only null, or the value that always holds here. */
 export interface SessionsPatchParams {
   label?: string | null;
   paused?: boolean | null;
@@ -799,6 +816,9 @@ export interface SessionsPatchParams {
   typingMode?: "instant" | "message" | "never" | "thinking" | null;
   typingIntervalSeconds?: number | null;
   key: string;
+  verboseLevel?: string | null;
+  sendPolicy?: string | null;
+  groupActivation?: string | null;
 }
 
 export interface SessionsResetParams {
@@ -829,11 +849,14 @@ export interface StateVersion {
   health: number;
 }
 
+/** `channelSummary` has a line for each of `accounts`. */
 export interface StatusResult {
   runtimeVersion: string;
   defaultAgentId: string;
   agents: Array<AgentStatus>;
   accounts: Array<AccountStatus>;
+  channelSummary: Array<string>;
+  sessions: SessionCount;
   fleet: FleetStatus;
 }
 

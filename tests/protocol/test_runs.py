@@ -172,7 +172,9 @@ async def test_short_keys_stay_out_of_channels_and_only_admins_command(shared):
         ("send", {"to": "1"}, "telegram/default, whatsapp/default"),
         ("send", {"sessionKey": "unheard-of"}, "no session"),
         ("send", {"to": "1", "channel": "telegram", "message": ""}, "Give a `message`"),
-        ("send", {"to": "1", "channel": "telegram", "mediaUrl": "http://127.0.0.1/a"}, "unknown field `mediaUrl`"),
+        ("send", {"to": "1", "channel": "telegram", "mediaUrl": "http://127.0.0.1/a"}, "fetches no URL"),
+        ("send", {"to": "telegram:1", "channel": "whatsapp"}, "`to` is on telegram"),
+        ("send", {"to": "telegram:"}, "no chat's id"),
     ],
 )
 async def test_refusals_name_their_cause(shared, method, params, problem):

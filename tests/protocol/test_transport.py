@@ -67,7 +67,7 @@ async def test_bad_requests_are_refused_and_the_connection_lives(shared):
         for method, params, problem in [
             ("nope", {}, "unknown method: nope"),
             ("connect", hello(), "only valid as the first"),
-            ("chat.abort", {"sessionKey": "main"}, "missing scope: send"),
+            ("chat.abort", {"sessionKey": "main"}, "missing scope: operator.write (send)"),
             ("system.echo", {"text": ""}, "$.text"),
             ("system.echo", {"text": "a", "more": 1}, "unknown field `more`"),
             ("system.echo", [], "Expected `object`"),
@@ -99,8 +99,8 @@ async def test_payload_limit(shared):
         ("health", "", 401, "token missing"),
         ("nope", "wrong", 401, "token mismatch"),
         ("nope", READ, 404, "unknown method"),
-        ("send", READ, 403, "missing scope: send"),
-        ("sessions.delete", SEND, 403, "missing scope: admin"),
+        ("send", READ, 403, "missing scope: operator.write"),
+        ("sessions.delete", SEND, 403, "missing scope: operator.admin"),
         ("system.echo", READ, 400, "missing required field `text`"),
         ("events.watch", READ, 400, "only on the WebSocket"),
         ("test.broken", READ, 500, "log says why"),
@@ -181,6 +181,5 @@ async def test_the_client_names_a_bad_address_or_token_and_quotes_no_token(share
         assert (await client.call(SYSTEM_ECHO, SystemEchoParams("a"))).text == "a"
     with pytest.raises(ProtocolError, match=r"^The token holds a line break or another control character.$"):
         Client(shared.url, f"{SEND}\nmore")
-    async with Client("http://127.0.0.1:port", SEND) as client:
-        with pytest.raises(ProtocolError, match="Invalid port"):
-            await client.call(SYSTEM_ECHO, SystemEchoParams("a"))
+    with pytest.raises(ProtocolError, match="a valid port"):
+        Client("http://127.0.0.1:port", SEND)

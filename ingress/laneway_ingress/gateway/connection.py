@@ -17,7 +17,7 @@ from laneway.protocol import ProtocolError, Shape
 from laneway.protocol.frames import VERSION, RequestFrame, ResponseFrame
 from laneway.protocol.handshake import CHALLENGE, CONNECT, TICK, ChallengeEvent, TickEvent
 from laneway.tasks import detach
-from laneway_ingress.gateway.dispatch import parse_params
+from laneway_ingress.gateway.dispatch import narrowed, parse_params
 from laneway_ingress.gateway.service import Gateway
 from laneway_ingress.gateway.translate import unnumbered
 from laneway_ingress.gateway.wire import Wire
@@ -131,7 +131,8 @@ class Connection(Wire):
             if not params.min_protocol <= VERSION <= params.max_protocol:
                 code = CloseCode.PROTOCOL_ERROR
                 raise ProtocolError("protocol mismatch", details={"expectedProtocol": VERSION})
-            token = await self._gateway.guard.authenticate((params.auth and params.auth.token) or "", self._address)
+            secret = params.auth and (params.auth.token or params.auth.password)
+            token = narrowed(await self._gateway.guard.authenticate(secret or "", self._address), params.scopes or ())
             hello = await self._gateway.greet(self._gateway.call(token, _SocketLink(self, request.id)), params)
         except ProtocolError as error:
             self._refuse(request.id, error)

@@ -1,11 +1,13 @@
 """From a method's name and raw params to its raw result, checked in both directions."""
 
+from collections.abc import Collection
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from laneway.codec import decode, encode
-from laneway.config.schema import Scope
+from laneway.config.schema import Scope, Token
 from laneway.errors import StoreUnavailable
 from laneway.log import get_logger, redact
 from laneway.plugins import Plugins
@@ -16,6 +18,13 @@ from laneway_ingress.methods import register
 log = get_logger()
 
 RANKS: dict[Scope, int] = {"read": 0, "send": 1, "admin": 2}
+OPENCLAW_SCOPES: dict[Scope, str] = {"read": "operator.read", "send": "operator.write", "admin": "operator.admin"}
+
+
+def narrowed(token: Token, asked: Collection[str]) -> Token:
+    """A client gets no more than the scopes that it asks for. One that names none of ours gets its token's."""
+    wanted = [scope for scope, name in OPENCLAW_SCOPES.items() if name in asked]
+    return replace(token, scope=wanted[-1]) if wanted and RANKS[wanted[-1]] < RANKS[token.scope] else token
 
 
 def parse_params(method: Method[P, Any], raw: bytes) -> P:
@@ -49,7 +58,7 @@ class Dispatcher:
             raise ProtocolError(f"unknown method: {name[:100]}", status=404)
         method, handler = self._methods[name]
         if RANKS[call.scope] < RANKS[method.scope]:
-            raise ProtocolError(f"missing scope: {method.scope}", status=403)
+            raise ProtocolError(f"missing scope: {OPENCLAW_SCOPES[method.scope]} ({method.scope})", status=403)
         params = parse_params(method, raw_params)
         try:
             result = encode(await handler(call, params))

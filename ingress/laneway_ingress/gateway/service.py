@@ -20,7 +20,7 @@ from laneway.protocol.system import HealthParams
 from laneway.store.client import Store
 from laneway_ingress.admission import Admission
 from laneway_ingress.gateway.call import Call, Link
-from laneway_ingress.gateway.dispatch import RANKS, Dispatcher
+from laneway_ingress.gateway.dispatch import OPENCLAW_SCOPES, RANKS, Dispatcher
 from laneway_ingress.gateway.guard import Guard
 from laneway_ingress.gateway.hub import Hub
 from laneway_ingress.gateway.translate import unnumbered
@@ -30,7 +30,6 @@ if TYPE_CHECKING:
     from laneway_ingress.gateway.connection import Connection
 
 _CLIENTS = Gauge("laneway_gateway_clients", "Open WebSocket connections.")
-_OPENCLAW_SCOPES = ["operator.read", "operator.write", "operator.admin"]
 _SERVICE_RESTART = 1012
 _GOODBYE_S = 2
 
@@ -64,7 +63,7 @@ class Gateway:
             handshake.ServerInfo(__version__, secrets.token_hex(8)),
             handshake.Features(self.dispatcher.allowed(call.scope), list(EVENTS)),
             handshake.Snapshot([], state, handshake.StateVersion(0, 0), uptime_ms, defaults),
-            handshake.Grant("operator", call.scope, _OPENCLAW_SCOPES[: RANKS[call.scope] + 1]),
+            handshake.Grant("operator", call.scope, [*OPENCLAW_SCOPES.values()][: RANKS[call.scope] + 1]),
             handshake.Policy(MAX_PAYLOAD_BYTES, MAX_BUFFERED_BYTES, TICK_INTERVAL_MS),
         )
 

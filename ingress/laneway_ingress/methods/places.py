@@ -1,5 +1,6 @@
 """From what a caller says about a session and a chat to the ones that are meant."""
 
+import re
 from typing import get_args
 
 from msgspec.structs import replace
@@ -11,6 +12,9 @@ from laneway.protocol.runs import AgentParams
 from laneway.protocol.sends import SendParams
 from laneway.store.sessions import likeliest, read_session
 from laneway_ingress.gateway.call import Call
+
+_WITH_CHANNELS = ("discord", "slack")
+"""Every chat on these is a channel with an id of its own, a direct one too."""
 
 
 def agent_of(call: Call, session: str, wanted: str | None = None) -> str:
@@ -53,8 +57,15 @@ async def find_chat(
             raise ProtocolError(f"The session's chat is on {target.channel}/{target.account}. Give `to` for another.")
         return session, replace(target, thread=params.thread_id or target.thread)
 
-    channel, account = _account(call, params.channel, params.account_id)
-    chat = params.to.removeprefix("+") if channel == "whatsapp" else params.to  # as its webhooks write numbers
+    named, named_kind, chat = _address(call, params.to)
+    if named and params.channel not in (None, named):
+        raise ProtocolError(f"`to` is on {named}, but `channel` names another.")
+    channel, account = _account(call, params.channel or named, params.account_id)
+    chat = chat.removeprefix("+") if channel == "whatsapp" else chat  # as its webhooks write numbers
+    if named_kind == "user" and channel in _WITH_CHANNELS:
+        raise ProtocolError(f"On {channel}, a direct chat's id is not its person's. Give the chat's `sessionKey`.")
+    if named_kind in ("group", "channel"):
+        kind = kind or ("channel" if channel in _WITH_CHANNELS else "group")
     guesses = [
         _route(call, Inbound(target, "", Sender(chat), "", 0, thread_kind=thread_kind), agent)
         for each in ([kind] if kind else get_args(ChatKind))
@@ -63,6 +74,15 @@ async def find_chat(
     ]
     best = await likeliest(call.store, guesses)
     return session or best.session, best.message.target
+
+
+def _address(call: Call, to: str) -> tuple[str | None, str | None, str]:
+    """The parts of `[channel:][kind:]id`, as OpenClaw's clients write `to`."""
+    channels = "|".join(map(re.escape, call.settings.plugins.channel_ids))
+    parts = re.fullmatch(rf"(?:({channels}):)?(?:(user|group|channel):)?(.*)", to.strip(), re.S)
+    if not (parts and parts[3]):
+        raise ProtocolError("`to` holds no chat's id.")
+    return parts[1], parts[2], parts[3]
 
 
 def _route(call: Call, message: Inbound, agent: str | None) -> Envelope:

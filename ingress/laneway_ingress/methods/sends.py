@@ -12,8 +12,12 @@ from laneway.store.runs import read_receipt
 from laneway_ingress.gateway.call import Call
 from laneway_ingress.methods.places import agent_of, check_length, find_chat
 
+_SOCKET_WAIT_MS = 10_000  # OpenClaw's clients take the answer for a delivery, and read its `messageId`
+
 
 async def send(call: Call, params: SendParams) -> SendResult:
+    if params.media_url or params.media_urls:
+        raise ProtocolError("The gateway fetches no URL. Give the file's bytes in `attachments`, not a `mediaUrl`.")
     check_length(call, params.message)
     extra: list[Part] = [Upload(each.file_name or "file", each.mime_type, each.content) for each in params.attachments]
     if template := params.template:
@@ -32,7 +36,8 @@ async def send(call: Call, params: SendParams) -> SendResult:
     outcome = await call.admission.notify(envelope, extra)
     if outcome == "outbox_full":
         raise ProtocolError("This chat has too many unsent messages (limits.outboxParts).", "UNAVAILABLE")
-    result = await send_status(call, SendStatusParams(run_id, params.wait_ms))
+    wait_ms = (_SOCKET_WAIT_MS if call.link.watcher else 0) if params.wait_ms is None else params.wait_ms
+    result = await send_status(call, SendStatusParams(run_id, wait_ms))
     result.duplicate = outcome == "duplicate"
     if result.session_key == session:  # a repeated key may have gone elsewhere the first time
         result.channel, result.chat_id = target.channel, target.chat

@@ -1,9 +1,12 @@
 """Finding, changing and deleting sessions."""
 
+import asyncio
+import secrets
 from typing import Any
 
 import msgspec
 
+from laneway.clock import now_ms
 from laneway.envelope import WEBCHAT
 from laneway.errors import LanewayError
 from laneway.log import get_logger
@@ -15,6 +18,7 @@ from laneway.protocol.operations_sessions import (
     SESSIONS_LIST,
     SESSIONS_PATCH,
     SESSIONS_RESET,
+    ResolvedModel,
     SessionEntry,
     SessionKeyParams,
     SessionResult,
@@ -26,12 +30,16 @@ from laneway.protocol.operations_sessions import (
     SessionsResetParams,
 )
 from laneway.store import directory
+from laneway.store.archive import write_page
 from laneway.store.directory import Row
+from laneway.store.runs import read_history
 from laneway.store.sessions import Patch, SessionInfo
 from laneway_ingress.gateway.call import Call
+from laneway_ingress.methods.places import agent_of
 
 log = get_logger()
 
+_PREVIEW_CHARS = 240
 _RENAMED = {"thinking_level": "thinking", "reasoning_level": "reasoning", "response_usage": "usage_footer"}
 _ATTRIBUTES = {name: _RENAMED.get(name, name) for name in SessionSettings.__struct_fields__}
 """For each setting, its attribute in `SessionInfo`."""
@@ -116,27 +124,65 @@ async def list_sessions(call: Call, params: SessionsListParams) -> SessionsListR
         active_ms=params.active_minutes and params.active_minutes * 60_000,
     )
     cursor = f"{page.next[0]}:{page.next[1]}" if page.next else None
-    return SessionsListResult(page.now_ms, len(page.rows), page.total, [_entry(row) for row in page.rows], cursor)
+    entries = [_entry(row) for row in page.rows]
+    if params.include_last_message:
+        await asyncio.gather(*(_add_preview(call, entry) for entry in entries))
+    return SessionsListResult(page.now_ms, len(entries), page.total, entries, cursor)
+
+
+async def _add_preview(call: Call, entry: SessionEntry) -> None:
+    for message in (await read_history(call.store, entry.session_id, 1, 0))[0]:
+        entry.last_message_preview = message.text[:_PREVIEW_CHARS]
 
 
 async def get(call: Call, params: SessionKeyParams | SessionsPatchParams) -> SessionResult:
     row = await existing(call, params.key)
-    return SessionResult(True, row.info.key, _entry(row), _effective(call, row.info), row.past)
+    effective = _effective(call, row.info)
+    resolved = ResolvedModel(*effective.model.split("/", 1)) if effective.model else ResolvedModel()
+    return SessionResult(True, row.info.key, _entry(row), effective, row.past, resolved)
+
+
+async def _change(call: Call, key: str, change: Patch, *, reset: bool = False) -> None:
+    """A client may set up a session of its own before its first message. A channel's begins only with a message."""
+    key = call.session_key(key)
+    if await directory.change_session(call.store, key, change, reset=reset) or key.count(":") != 2:
+        return
+    now = now_ms()
+    transcript = f"{now // 1000}-{secrets.token_hex(10)}"
+    fields = {"agent": agent_of(call, key), "kind": "direct", "channel": WEBCHAT, "account": "default", "chat": key}
+    fields |= {"createdAt": str(now), "updatedAt": str(now)}
+    await write_page(
+        call.store,
+        key,
+        fields=fields,
+        transcripts=[transcript],
+        transcript=transcript,
+        offset=0,
+        state=b"",
+        messages=(),
+    )
+    await directory.change_session(call.store, key, change)
 
 
 async def patch(call: Call, params: SessionsPatchParams) -> SessionResult:
+    if params.verbose_level not in (None, "off"):
+        raise ProtocolError("verboseLevel is always off. Tool steps come as `agent` events.")
+    if params.send_policy not in (None, "allow"):
+        raise ProtocolError("sendPolicy is always allow. To silence a session's agent, set `paused`.")
+    if params.group_activation is not None:
+        raise ProtocolError("groupActivation is not a session's setting. Set the group's requireMention in the config.")
     if isinstance(params.model, str):
         catalog = call.settings.catalog
         try:
             params.model = catalog.find(params.model) or catalog.resolve(params.model).ref
         except LanewayError as error:
             raise ProtocolError(f"model: {error}") from None
-    await directory.change_session(call.store, call.session_key(params.key), patch_of(params))
+    await _change(call, params.key, patch_of(params))
     return await get(call, params)
 
 
 async def reset(call: Call, params: SessionsResetParams) -> SessionResult:
-    await directory.change_session(call.store, call.session_key(params.key), {}, reset=True)
+    await _change(call, params.key, {}, reset=True)
     return await get(call, params)
 
 

@@ -12,6 +12,7 @@ from laneway.protocol.operations_fleet import (
     ProviderUsage,
     QuotaBalance,
     QuotaWindow,
+    SessionCount,
     StatusResult,
     UsageStatusResult,
 )
@@ -22,7 +23,11 @@ from laneway_ingress.gateway.call import Call
 
 
 async def status(call: Call, _params: Empty) -> StatusResult:
-    settings = call.settings
+    settings, fleet = call.settings, await snapshot(call.store)
+    accounts = [
+        AccountStatus(*key, account.settings.name or account.plugin.label, account.settings.dm_policy)
+        for key, account in settings.accounts.items()
+    ]
     return StatusResult(
         runtime_version=__version__,
         default_agent_id=settings.default_agent.id,
@@ -35,11 +40,10 @@ async def status(call: Call, _params: Empty) -> StatusResult:
             )
             for agent in settings.agents.values()
         ],
-        accounts=[
-            AccountStatus(*key, account.settings.name or account.plugin.label, account.settings.dm_policy)
-            for key, account in settings.accounts.items()
-        ],
-        fleet=await snapshot(call.store),
+        accounts=accounts,
+        channel_summary=[f"{each.label}: {each.channel}/{each.account}" for each in accounts],
+        sessions=SessionCount(fleet.sessions),
+        fleet=fleet,
     )
 
 

@@ -29,6 +29,7 @@ async def health(call: Call, _params: HealthParams) -> HealthResult:
         duration_ms=now_ms() - began,
         channels=channels,
         channel_order=list(channels),
+        channel_labels={channel: settings.plugins.channel(channel).label for channel in channels},
         default_agent_id=settings.default_agent.id,
         agents=list(settings.agents),
         error=error,

@@ -23,7 +23,7 @@ class ClientInfo(Shape):
 
 
 class ConnectAuth(Shape):
-    """Only `token` is read."""
+    """`password` is taken for the token if there is none. The others are not read."""
 
     token: str | None = None
     password: str | None = None
@@ -32,7 +32,7 @@ class ConnectAuth(Shape):
 
 
 class ConnectParams(Shape):
-    """`sessionKeys` is as in `events.watch`. The fields after it are sent by OpenClaw's clients, and not read."""
+    """`sessionKeys` is as in `events.watch`. `scopes` can narrow the token's. The fields after it are not read."""
 
     min_protocol: int
     max_protocol: int

@@ -77,11 +77,19 @@ class AgentStatus(Shape):
     label: str
 
 
+class SessionCount(Shape):
+    count: int
+
+
 class StatusResult(Shape):
+    """`channelSummary` has a line for each of `accounts`."""
+
     runtime_version: str
     default_agent_id: str
     agents: list[AgentStatus]
     accounts: list[AccountStatus]
+    channel_summary: list[str]
+    sessions: SessionCount
     fleet: FleetStatus
 
 

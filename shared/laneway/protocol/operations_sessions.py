@@ -55,6 +55,7 @@ class SessionEntry(SessionSettings, kw_only=True):
     cache_write_tokens: int | None = None
     total_tokens: int | None = None
     cost: float | None = None
+    last_message_preview: str | None = None
 
 
 class SessionsListParams(Shape):
@@ -66,6 +67,7 @@ class SessionsListParams(Shape):
     agent_id: Name | None = None
     label: Name | None = None
     active_minutes: Annotated[int, Meta(ge=1, le=10**8)] | None = None
+    include_last_message: bool = False
 
 
 class SessionsListResult(Shape):
@@ -83,11 +85,23 @@ class SessionKeyParams(Shape):
 
 
 class SessionsPatchParams(SessionSettings, kw_only=True):
+    """The fields after `key` are OpenClaw's. They take only null, or the value that always holds here."""
+
     key: SessionKey
+    verbose_level: str | None = None
+    send_policy: str | None = None
+    group_activation: str | None = None
 
 
 class SessionsResetParams(SessionKeyParams):
     reason: Literal["new", "reset"] = "reset"
+
+
+class ResolvedModel(Shape):
+    """Empty for a handler and for the echo agent."""
+
+    model_provider: str | None = None
+    model: str | None = None
 
 
 class SessionResult(Shape):
@@ -98,6 +112,7 @@ class SessionResult(Shape):
     entry: SessionEntry
     effective: SessionSettings
     earlier_session_ids: list[str]
+    resolved: ResolvedModel
 
 
 class SessionsDeleteResult(Shape):

@@ -16,7 +16,10 @@ class MessageTemplate(Shape):
 
 
 class SendParams(Shape):
-    """`message` is Markdown. Without `to`, it goes to the chat of `sessionKey`."""
+    """`message` is Markdown. Without `to`, it goes to the chat of `sessionKey`.
+
+    `waitMs` is 10 s on a WebSocket and 0 over HTTP, unless given. `mediaUrl` and `mediaUrls` must be empty.
+    """
 
     idempotency_key: Name
     message: str = ""
@@ -29,7 +32,9 @@ class SendParams(Shape):
     session_key: Name | None = None
     attachments: Files = ()
     template: MessageTemplate | None = None
-    wait_ms: WaitMs = 0
+    wait_ms: WaitMs | None = None
+    media_url: str | None = None
+    media_urls: tuple[str, ...] = ()
 
 
 class SendStatusParams(Shape):

@@ -23,6 +23,7 @@ class HealthResult(Shape):
     duration_ms: int
     channels: dict[str, ChannelHealth]
     channel_order: list[str]
+    channel_labels: dict[str, str]
     default_agent_id: str
     agents: list[str]
     error: str | None = None
