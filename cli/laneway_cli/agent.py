@@ -1,6 +1,5 @@
 """`laneway agent`: one turn through a running gateway."""
 
-import sys
 from typing import Annotated
 
 import typer
@@ -27,7 +26,8 @@ def agent(
 
     from laneway.errors import LanewayError
     from laneway.protocol.runs import AGENT, AgentParams, AgentResult
-    from laneway_cli.gateway import open_client, print_json, printable, read_text, why_failed
+    from laneway.terminal import printable
+    from laneway_cli.gateway import open_client, print_json, read_text, why_failed
 
     if deliver and not (to or session):
         raise typer.BadParameter("--deliver needs the --session of a chat, or --to.")
@@ -58,6 +58,6 @@ def agent(
     if as_json:
         print_json(result)
     elif result.status == "ok" and result.result and result.result.text:
-        print(printable(result.result.text) if sys.stdout.isatty() else result.result.text)
+        print(printable(result.result.text))
     if result.status != "ok":
         raise LanewayError(why_failed(result))

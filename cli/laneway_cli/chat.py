@@ -56,7 +56,8 @@ async def _turn(client: "Client", session: str, line: str) -> None:
     from laneway.codec import mend
     from laneway.errors import LanewayError
     from laneway.protocol import runs
-    from laneway_cli.gateway import printable, why_failed
+    from laneway.terminal import printable
+    from laneway_cli.gateway import why_failed
 
     run_id, shown = str(uuid.uuid4()), ""
 

@@ -29,4 +29,5 @@ def forget(
         print(one_line(f"Forgot {', '.join(result.identities)}. Removed:"))
         print_table(result.removed.items(), indent="  ")
     else:
-        print(f"Nothing is stored of {person}. It takes an id, not a username: `laneway trace @name` shows theirs.")
+        hint = "It takes an id, not a username: `laneway trace @name` shows theirs."
+        print(f"Nothing is stored of {one_line(person)}. {hint}")

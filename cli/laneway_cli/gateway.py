@@ -1,7 +1,6 @@
 """How commands reach a running gateway. Import it inside a command, not at the top of its module."""
 
 import asyncio
-import re
 import sys
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from laneway.client import Client
 from laneway.codec import mend
 from laneway.protocol.base import Method, P, R
 from laneway.protocol.runs import AgentResult
+from laneway.terminal import escape_json, printable
 from laneway_cli.options import find_gateway
 
 
@@ -31,11 +31,6 @@ def read_text(option: str) -> str:
     return mend(sys.stdin.read() if option == "-" else option)
 
 
-def printable(text: str) -> str:
-    """Without the control characters through which a person's or a model's text could command the terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "", text)
-
-
 def why_failed(result: AgentResult) -> str:
     if result.status == "paused":
         return "The session is paused. The message was recorded, and started no run."
@@ -45,4 +40,11 @@ def why_failed(result: AgentResult) -> str:
 
 
 def print_json(value: object) -> None:
-    print(msgspec.json.format(msgspec.json.encode(value)).decode())
+    print(escape_json(msgspec.json.format(msgspec.json.encode(value))).decode())
+
+
+def report(result: object, as_json: bool, words: str) -> None:
+    if as_json:
+        print_json(result)
+    else:
+        print(words)

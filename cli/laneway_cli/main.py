@@ -80,8 +80,10 @@ def clear_errors() -> Iterator[None]:
 
         from laneway.errors import LanewayError
         from laneway.log import redact
+        from laneway.terminal import printable
 
-        sys.exit(redact(f"Error: {error}" if isinstance(error, LanewayError) else traceback.format_exc().rstrip()))
+        text = f"Error: {error}" if isinstance(error, LanewayError) else traceback.format_exc().rstrip()
+        sys.exit(printable(redact(text)))
 
 
 def import_without_rich() -> None:

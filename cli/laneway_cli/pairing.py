@@ -60,18 +60,20 @@ def approve(
 def revoke(
     words: Annotated[list[str], typer.Argument(metavar="CHANNEL SENDER", help="Or `channel:sender`.")],
     account: Annotated[str | None, typer.Option(metavar="ID", help="Default: all of the channel's.")] = None,
+    as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Take back an approval, or turn a pending request down."""
     from laneway.errors import LanewayError
     from laneway.protocol.operations_messages import PAIRING_REVOKE, PairingRevokeParams
-    from laneway_cli.gateway import call
+    from laneway_cli.gateway import call, report
 
     channel, _, sender = ":".join(words).partition(":")
     if len(words) > 2 or not sender:
         raise typer.BadParameter("Give a channel and a sender's id.")
-    if not call(config, PAIRING_REVOKE, PairingRevokeParams(channel, sender, account)).changed:
+    result = call(config, PAIRING_REVOKE, PairingRevokeParams(channel, sender, account))
+    if not result.changed:
         raise LanewayError(
             "That sender is neither approved nor pending. An entry in allowFrom is removed in the config."
         )
-    print("Revoked.")
+    report(result, as_json, "Revoked.")

@@ -30,27 +30,31 @@ def send(
 ) -> None:
     """Send a message to a chat. Exits with 1 if it failed, and with 3 if it still waits after --wait."""
     import mimetypes
+    import os
     import uuid
 
     import msgspec
 
+    from laneway.codec import mend
     from laneway.errors import LanewayError
     from laneway.protocol.frames import MAX_PAYLOAD_BYTES
     from laneway.protocol.runs import InlineFile
     from laneway.protocol.sends import SEND, MessageTemplate, SendParams
-    from laneway_cli.gateway import call, print_json, printable, read_text
+    from laneway_cli.gateway import call, print_json, read_text
 
     if not (to or session):
         raise typer.BadParameter("Name the chat with --to or --session.")
     if sum(path.stat().st_size for path in file or ()) > (most := MAX_PAYLOAD_BYTES * 3 // 4):
         raise LanewayError(f"Files may have {most >> 20} MB in all.")
+    if empty := [path for path in file or () if not path.stat().st_size]:
+        raise LanewayError(f"{empty[0]} is empty, or is not an ordinary file.")
     files = tuple(
-        InlineFile(path.read_bytes(), mimetypes.guess_type(path)[0] or "application/octet-stream", path.name)
+        InlineFile(path.read_bytes(), mimetypes.guess_type(path)[0] or "application/octet-stream", mend(path.name))
         for path in file or ()
     )
     try:
-        approved = msgspec.json.decode(template, type=MessageTemplate) if template else None
-    except msgspec.DecodeError as error:
+        approved = msgspec.json.decode(os.fsencode(template), type=MessageTemplate) if template else None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise LanewayError(f"--template: {error}") from None
     params = SendParams(
         key or str(uuid.uuid4()),
@@ -72,6 +76,6 @@ def send(
     elif result.status == "accepted":
         print(f"Stored, and not yet delivered. Its key is {result.run_id}.")
     if result.status in ("failed", "aborted"):
-        raise LanewayError(printable(f"Not delivered: {result.error or result.status}"))
+        raise LanewayError(f"Not delivered: {result.error or result.status}")
     if result.status == "accepted" and wait:
         raise typer.Exit(3)

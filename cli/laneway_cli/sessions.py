@@ -1,11 +1,14 @@
 """`laneway sessions`: find, read, pause, copy and delete sessions."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from laneway_cli.options import ConfigOption, JsonOption, YesOption, confirm
+
+if TYPE_CHECKING:
+    from laneway.protocol.operations_sessions import SessionEntry
 
 sessions_app = typer.Typer(help="Find, read, pause, export, import and delete sessions.", no_args_is_help=True)
 
@@ -62,7 +65,8 @@ def show(
 
     from laneway.protocol.operations_sessions import SESSIONS_GET, SessionKeyParams
     from laneway.protocol.runs import CHAT_HISTORY, ChatHistoryParams
-    from laneway_cli.gateway import call, print_json, printable
+    from laneway.terminal import printable
+    from laneway_cli.gateway import call, print_json
     from laneway_cli.tables import local_time, one_line, print_table
 
     session = call(config, SESSIONS_GET, SessionKeyParams(key))
@@ -90,47 +94,53 @@ def show(
         print(textwrap.indent(printable("\n".join(lines)), "  "))
 
 
+def _existing(config: Path | None, key: str) -> "SessionEntry":
+    """Asked first, since a patch or a reset would open a session under a mistyped key."""
+    from laneway.protocol.operations_sessions import SESSIONS_GET, SessionKeyParams
+    from laneway_cli.gateway import call
+
+    return call(config, SESSIONS_GET, SessionKeyParams(key)).entry
+
+
 @sessions_app.command()
-def pause(key: Key, config: ConfigOption = None) -> None:
+def pause(key: Key, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Take a session over: its messages are recorded and start no run."""
     from laneway.protocol.operations_sessions import SESSIONS_PATCH, SessionsPatchParams
-    from laneway_cli.gateway import call
+    from laneway_cli.gateway import call, report
 
-    call(config, SESSIONS_PATCH, SessionsPatchParams(key=key, paused=True))
-    print("Paused. Reply by hand with `laneway send --session KEY -m TEXT`.")
+    result = call(config, SESSIONS_PATCH, SessionsPatchParams(key=_existing(config, key).key, paused=True))
+    report(result, as_json, "Paused. Reply by hand with `laneway send --session KEY -m TEXT`.")
 
 
 @sessions_app.command()
-def resume(key: Key, config: ConfigOption = None) -> None:
+def resume(key: Key, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Give a paused session back to its agent."""
     from laneway.protocol.operations_sessions import SESSIONS_PATCH, SessionsPatchParams
-    from laneway_cli.gateway import call
+    from laneway_cli.gateway import call, report
 
-    call(config, SESSIONS_PATCH, SessionsPatchParams(key=key, paused=False))
-    print("Resumed. The agent answers the next message.")
+    result = call(config, SESSIONS_PATCH, SessionsPatchParams(key=_existing(config, key).key, paused=False))
+    report(result, as_json, "Resumed. The agent answers the next message.")
 
 
 @sessions_app.command()
-def reset(key: Key, config: ConfigOption = None) -> None:
+def reset(key: Key, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Start a new transcript, as /new does. The old one is kept."""
     from laneway.protocol.operations_sessions import SESSIONS_RESET, SessionsResetParams
-    from laneway_cli.gateway import call
+    from laneway_cli.gateway import call, report
 
-    call(config, SESSIONS_RESET, SessionsResetParams(key))
-    print("Reset.")
+    report(call(config, SESSIONS_RESET, SessionsResetParams(_existing(config, key).key)), as_json, "Reset.")
 
 
 @sessions_app.command()
-def delete(key: Key, yes: YesOption = False, config: ConfigOption = None) -> None:
+def delete(key: Key, yes: YesOption = False, as_json: JsonOption = False, config: ConfigOption = None) -> None:
     """Stop a session, and delete it with all its transcripts."""
-    from laneway.protocol.operations_sessions import SESSIONS_DELETE, SESSIONS_GET, SessionKeyParams
-    from laneway_cli.gateway import call
+    from laneway.protocol.operations_sessions import SESSIONS_DELETE, SessionKeyParams
+    from laneway_cli.gateway import call, report
     from laneway_cli.tables import counted, one_line
 
-    entry = call(config, SESSIONS_GET, SessionKeyParams(key)).entry
+    entry = _existing(config, key)
     confirm(f"Delete {one_line(entry.key)} with its {counted(entry.messages, 'message')}?", yes)
-    call(config, SESSIONS_DELETE, SessionKeyParams(entry.key))
-    print("Deleted.")
+    report(call(config, SESSIONS_DELETE, SessionKeyParams(entry.key)), as_json, "Deleted.")
 
 
 @sessions_app.command()
@@ -139,20 +149,22 @@ def export(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FILE", help="Default: standard output.")
     ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="With --output, print the count as JSON.")] = False,
     config: ConfigOption = None,
 ) -> None:
     """Write sessions as JSON lines, with their earlier transcripts and their agent's state."""
     from laneway_cli.transfer import export_to
 
-    export_to(output, keys or [], config)
+    export_to(output, keys or [], config, as_json=as_json)
 
 
 @sessions_app.command("import")
 def import_sessions(
     file: Annotated[Path, typer.Argument(help="What `laneway sessions export` wrote. `-` reads standard input.")],
+    as_json: JsonOption = False,
     config: ConfigOption = None,
 ) -> None:
     """Read an export. Nothing that is stored is overwritten, so it can be repeated."""
     from laneway_cli.transfer import import_from
 
-    import_from(file, config)
+    import_from(file, config, as_json=as_json)

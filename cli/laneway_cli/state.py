@@ -30,7 +30,7 @@ class Running(msgspec.Struct, frozen=True):
 
 class StateFolder:
     def __init__(self, path: Path) -> None:
-        self.path = path.expanduser().absolute()
+        self.path = Path(os.path.expanduser(path)).absolute()
         self._lock, self._gateway = self.path / "up.lock", self.path / "gateway.json"
 
     @contextmanager
@@ -114,8 +114,11 @@ def write_private(path: Path, content: bytes) -> None:
     """Writes all or nothing, for the owner's eyes alone."""
     draft = path.with_name(f"{path.name}.{secrets.token_hex(4)}")
     draft.touch(mode=0o600, exist_ok=False)
-    draft.write_bytes(content)
-    draft.replace(path)
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def _links() -> Path:

@@ -1,17 +1,14 @@
 """Plain text for terminals. Import it inside a command, not at the top of its module."""
 
-import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
-from laneway_cli.gateway import printable
-
-_REORDERING = re.compile("[\u202a-\u202e\u2066-\u2069]")
+from laneway.terminal import printable
 
 
 def one_line(value: object) -> str:
     """So that a name or an excerpt can neither pass for another row nor turn its own around."""
-    return " ".join(_REORDERING.sub("", printable(str(value))).split())
+    return " ".join(printable(str(value)).split())
 
 
 def local_time(timestamp_ms: int) -> str:

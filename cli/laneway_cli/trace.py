@@ -36,4 +36,4 @@ def trace(
         print(f"  {journey.status.upper()}: {one_line(journey.summary)}")
         print(f"  Fix: {one_line(journey.fix)}\n" if journey.fix else "")
     if result.hint:
-        print(result.hint)
+        print(one_line(result.hint))

@@ -23,17 +23,19 @@ from laneway.protocol.operations_sessions import (
     SessionsExportParams,
     SessionsListParams,
 )
-from laneway_cli.gateway import open_client
+from laneway_cli.gateway import open_client, print_json, report
 from laneway_cli.tables import counted, one_line
 
 
-def export_to(path: Path | None, keys: Sequence[str], config: Path | None) -> None:
+def export_to(path: Path | None, keys: Sequence[str], config: Path | None, *, as_json: bool) -> None:
     try:
         with _draft_of(path) as file:
             count = asyncio.run(_export(open_client(config), file, keys))
     except OSError as error:
         raise LanewayError(f"Cannot write {path or 'to standard output'}: {error.strerror}.") from None
     print(f"Exported {counted(count, 'session')}.", file=sys.stderr)
+    if as_json and path:
+        print_json({"sessions": count})
 
 
 @contextmanager
@@ -98,7 +100,7 @@ async def _all_keys(client: Client) -> list[str]:
         page = await client.call(SESSIONS_LIST, params)
 
 
-def import_from(path: Path, config: Path | None) -> None:
+def import_from(path: Path, config: Path | None, *, as_json: bool) -> None:
     try:
         with sys.stdin.buffer if str(path) == "-" else path.open("rb") as source, tempfile.TemporaryFile() as copy:
             file: IO[bytes] = source
@@ -111,12 +113,12 @@ def import_from(path: Path, config: Path | None) -> None:
             except LanewayError as error:
                 raise LanewayError(one_line(f"{path}, {error} Nothing was imported.")) from None
             file.seek(0)
-            asyncio.run(_import(open_client(config), file))
+            asyncio.run(_import(open_client(config), file, as_json))
     except OSError as error:
         raise LanewayError(f"Cannot read {path}: {error.strerror}.") from None
 
 
-async def _import(client: Client, file: IO[bytes]) -> None:
+async def _import(client: Client, file: IO[bytes], as_json: bool) -> None:
     counts: Counter[str] = Counter()
     sessions: set[str] = set()
     notes: dict[str, bool] = {}  # each with whether it means that something was left out
@@ -138,9 +140,12 @@ async def _import(client: Client, file: IO[bytes]) -> None:
                 notes[f"{key}: some messages were left out, since others stand in their place."] = True
             if not result.current:
                 notes[f"{key} has begun anew since. It goes on, and keeps the import as earlier transcripts."] = False
-    print(
+    totals = {name: counts[name] for name in ("added", "present", "paired")}
+    report(
+        {"sessions": len(sessions), **totals, "notes": list(notes)},
+        as_json,
         f"Imported {counted(len(sessions), 'session')}: {counted(counts['added'], 'message')} added, "
-        f"{counts['present']:,} already there, {counted(counts['paired'], 'sender')} approved."
+        f"{counts['present']:,} already there, {counted(counts['paired'], 'sender')} approved.",
     )
     for note in notes:
         print(one_line(note), file=sys.stderr)

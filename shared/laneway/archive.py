@@ -16,6 +16,7 @@ from laneway.errors import LanewayError
 from laneway.protocol.base import Name, Shape
 from laneway.protocol.operations_messages import PairedSender
 from laneway.protocol.operations_sessions import ArchivedSession, ArchivePage
+from laneway.terminal import escape_json
 from laneway.transcript import Message
 
 VERSION = 1
@@ -107,7 +108,7 @@ def page_lines(page: ArchivePage) -> bytes:
         if page.transcript == page.session.transcripts[0]:
             lines.append(_SessionLine(page.session))
         lines.append(_TranscriptLine(page.transcript, page.state))
-    return b"".join(encode(line) + b"\n" for line in [*lines, *map(_MessageLine, page.messages)])
+    return escape_json(b"".join(encode(line) + b"\n" for line in [*lines, *map(_MessageLine, page.messages)]))
 
 
 def closing_lines(paired: Iterable[PairedSender]) -> bytes:
@@ -117,12 +118,14 @@ def closing_lines(paired: Iterable[PairedSender]) -> bytes:
 
 def read_export(lines: Iterable[bytes]) -> Iterator[ArchivePage | PairedSender]:
     """Raises `LanewayError` at the first line that is wrong, so read a file to its end before importing any of it."""
-    session, page, size, inside, number = None, None, 0, False, 0
+    session, page, size, inside, number, began = None, None, 0, False, 0, False
     try:
         for number, raw in enumerate(lines, 1):  # noqa: B007 - for the error
-            if not raw.strip():
+            if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise LanewayError("The file is UTF-16. Save it as UTF-8, or export it with --output.")
+            if not (text := raw.removeprefix(codecs.BOM_UTF8).strip()):
                 continue
-            line = _line.decode(raw.removeprefix(codecs.BOM_UTF8))
+            line, began = _line.decode(text), True
             if inside == isinstance(line, _Header):
                 raise LanewayError("The export before this one has no end." if inside else "The header is missing.")
             if isinstance(line, _MessageLine):
@@ -152,5 +155,5 @@ def read_export(lines: Iterable[bytes]) -> Iterator[ArchivePage | PairedSender]:
         raise LanewayError(f"line {number}: This is not a line of `laneway sessions export`: {error}.") from None
     except LanewayError as error:
         raise LanewayError(f"line {number}: {error}") from None
-    if inside or not number:
-        raise LanewayError(f"line {number}: The file is cut short. Export it again.")
+    if inside or not began:
+        raise LanewayError(f"line {number or 1}: The file is cut short. Export it again.")

@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from typing import TYPE_CHECKING, Self
+from urllib.parse import urlsplit
 
 import httpx
 import msgspec
@@ -39,6 +40,7 @@ class Client:
         self._url, self._token = url.rstrip("/"), token.strip()
         if not self._token.isprintable():  # httpx would quote it in its error
             raise ProtocolError("The token holds a line break or another control character.")
+        _check_url(self._url)
         # Loading the certificates takes longer than a call, so plain HTTP gets a context without any.
         tls = ssl.create_default_context() if url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         self._http = httpx.AsyncClient(
@@ -56,7 +58,7 @@ class Client:
 
     async def call(self, method: Method[P, R], params: P) -> R:
         try:
-            response = await self._http.post(f"{self._url}/rpc/{method.name}", content=encode(params))
+            response = await self._http.post(f"{self._url}/rpc/{method.name}", content=_encoded(params))
             answer = msgspec.json.decode(response.content, type=RpcResponse)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise self._unreachable(str(error) or type(error).__name__) from None
@@ -130,7 +132,7 @@ class Connection:
         responses = self._responses[request_id] = asyncio.Queue()
         try:
             await self._socket.send(
-                encode(RequestFrame(request_id, method.name, msgspec.Raw(encode(params)))), text=True
+                encode(RequestFrame(request_id, method.name, msgspec.Raw(_encoded(params)))), text=True
             )
             response = None if self._reader.done() and responses.empty() else await responses.get()
             if response and response.ok and isinstance(params, AgentParams) and params.wait:
@@ -173,6 +175,26 @@ class Connection:
             self._news.set()
             for responses in self._responses.values():
                 responses.put_nowait(None)
+
+
+def _check_url(url: str) -> None:
+    """Its errors do not quote the URL, which may hold a password."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.hostname and parts.port != 0 and url.isprintable()
+    except ValueError:
+        usable = False
+    if not usable:
+        raise ProtocolError("The gateway's URL needs a host and a valid port, as in http://127.0.0.1:18789.")
+    if parts.username is not None:  # httpx would send it in place of the token
+        raise ProtocolError("The gateway's URL must not hold a user or a password. Give a token instead.")
+
+
+def _encoded(params: Shape) -> bytes:
+    try:
+        return encode(params)
+    except UnicodeEncodeError:
+        raise ProtocolError("An argument is not valid UTF-8 text.") from None
 
 
 def _result(method: Method[P, R], payload: msgspec.Raw | msgspec.UnsetType) -> R:

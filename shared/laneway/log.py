@@ -13,6 +13,7 @@ import structlog
 from laneway.codec import mend
 from laneway.config.schema import Logging
 from laneway.errors import LanewayError
+from laneway.terminal import printable
 
 _SHORTEST_SECRET = 6  # hiding anything shorter would garble ordinary words
 _WITHHELD = " (for its text, set logging.errorText)"
@@ -24,7 +25,7 @@ get_logger = structlog.stdlib.get_logger
 def register_secret(secret: str) -> None:
     """From now on `redact` hides this value, also as it stands in a URL."""
     if len(secret) >= _SHORTEST_SECRET:
-        _secrets[:] = sorted({*_secrets, secret, quote(secret, safe="")}, key=len, reverse=True)
+        _secrets[:] = sorted({*_secrets, secret, quote(secret, safe="", errors="replace")}, key=len, reverse=True)
 
 
 def redact(text: str) -> str:
@@ -65,6 +66,14 @@ def _clean_values(
             event[key] = describe(value) if error_text else _without_text(value)
         elif isinstance(value, str):
             event[key] = redact(value)
+    return event
+
+
+def _keep_to_its_lines(_logger: Any, _method: str, event: structlog.typing.EventDict) -> structlog.typing.EventDict:
+    """For the text format, which escapes nothing. Later lines are indented, so that none passes for an entry."""
+    for key, value in event.items():
+        if isinstance(value, str):
+            event[key] = printable(value).replace("\n", "\n  ")
     return event
 
 
@@ -114,6 +123,7 @@ def configure(settings: Logging) -> None:
                 if error_text
                 else structlog.processors.ExceptionRenderer(_bare_traceback),
                 partial(_clean_values, error_text),
+                *([_keep_to_its_lines] if as_text else []),
                 renderer,
             ],
         )

@@ -2,11 +2,12 @@ import subprocess
 import sys
 
 import pytest
+from typer.main import get_command
 from typer.testing import CliRunner
 
 from laneway import __version__
 from laneway_cli.main import COMMANDS, build_app
-from tests.config.support import TOKEN, laneway
+from tests.config.support import NOWHERE, TOKEN, laneway
 
 
 def imported(stderr):
@@ -68,3 +69,36 @@ def test_commands_do_not_load_rich_but_a_users_code_can():
 def test_wrong_arguments_are_explained_before_a_gateway_is_looked_for(arguments, advice):
     result = CliRunner().invoke(build_app(), arguments)
     assert result.exit_code == 2 and advice in result.stderr
+
+
+def leaves(command, path=""):
+    for name, child in getattr(command, "commands", {}).items():
+        yield from leaves(child, f"{path} {name}".strip())
+    if not hasattr(command, "commands"):
+        yield path, {flag for parameter in command.params for flag in parameter.opts}
+
+
+def test_every_command_takes_a_config_and_those_that_print_data_take_json():
+    flags = dict(leaves(get_command(build_app())))
+    assert [name for name in flags if "--config" not in flags[name]] == []
+    without = {name for name in flags if "--json" not in flags[name]}
+    assert without == {"up", "ingress", "worker", "chat", "protocol gen", "protocol check"}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "variables", "cause"),
+    [
+        (["sessions", "show", "\udcff"], {}, "not valid UTF-8"),
+        (["send", "--to", "1", "--template", '"\udcff"'], {}, "--template"),
+        (["send", "--to", "1", "--file", "/dev/null"], {}, "is empty"),
+        (["status", "--config", "~no-such-user/\x1b[2J"], {}, "cannot read the file"),
+        (["init", "--from", "~no-such-user/x"], {}, "cannot read the file"),
+        (["status"], {"LANEWAY_URL": "http://127.0.0.1:99999"}, "a valid port"),
+        (["status"], {"LANEWAY_URL": f"http://me:{TOKEN[7:]}@127.0.0.1:9"}, "a user or a password"),
+        (["status"], {"LANEWAY_TOKEN": "\udcff-0123456789"}, "The token holds"),
+    ],
+)
+def test_odd_arguments_and_variables_get_one_plain_line(tmp_path, arguments, variables, cause):
+    done = laneway(*arguments, cwd=tmp_path, **{"LANEWAY_URL": NOWHERE, "LANEWAY_TOKEN": TOKEN} | variables)
+    [line] = done.stderr.splitlines()
+    assert done.returncode == 1 and cause in line and line.isprintable() and TOKEN[7:] not in line

@@ -63,3 +63,17 @@ log.get_logger().error("failed", error=error, exc_info=error)
 """
     line = json.loads(subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stderr)
     assert line["error"] == line["exception"] == "ValueError: walnut [secret]"
+
+
+def test_text_in_a_readable_log_neither_commands_the_terminal_nor_passes_for_an_entry():
+    program = """
+import logging
+from laneway import log
+log.configure(log.Logging(format="text", error_text=True))
+text = "a\\x1b[2J\\x9b\\u202e\\nforged\\u2028forged"
+log.get_logger().error(text, name="\\x1b[2J", error=ValueError(text), exc_info=ValueError(text))
+logging.getLogger("a.handler").warning(text)
+"""
+    written = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stderr.decode()
+    assert "forged" in written
+    assert all(line.isprintable() and not line.startswith("forged") for line in written.splitlines())

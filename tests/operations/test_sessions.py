@@ -73,8 +73,10 @@ async def test_a_patch_is_checked_stored_and_obeyed(desk):
     assert "responseUsage" not in entry and entry["thinkingLevel"] == "high"
     for field, value in {"queueCap": 0, "queueMode": "fast", "model": "nowhere/x", "phase": "idle"}.items():
         assert field in await desk.refusal("sessions.patch", key=key, **{field: value})
-    assert "no session" in await desk.refusal("sessions.patch", key="agent:main:none", label="x")
-    assert not await desk.redis.exists("laneway:session:agent:main:none")
+    assert "no session" in await desk.refusal("sessions.patch", key=session_of("none"), label="x")
+    for command in ("pause", "resume", "reset"):
+        assert "no session" in (await desk.run("sessions", command, "none")).err
+    assert not await desk.redis.keys("*:none")
 
 
 async def test_a_paused_session_records_and_a_resumed_one_answers(desk):
@@ -103,11 +105,33 @@ async def test_delete_ends_a_running_turn_and_leaves_no_transcript(desk):
 
 
 async def test_what_people_wrote_cannot_command_the_terminal(desk):
-    await desk.say("\x1b]0;owned\x07[red]a\x9b2J", sender=ANN)
+    text = "\x1b]0;owned\x07[red]a\x9b2J\u202e\u2028"
+    await desk.say(text + ".", sender=ANN)
     await desk.rpc("sessions.patch", key=session_of(ANN), label="x\x1b[2J\nagent:main:forged \u202e")
     shown, listed = (await desk.ok("sessions", "show", session_of(ANN))).out, (await desk.ok("sessions", "list")).out
     assert "[red]a" in shown and len(listed.splitlines()) == 2
-    assert not set("\x1b\x07\x9b\u202e") & set(shown + listed)
+    answered = (await desk.ok("agent", "-m", text)).out
+    as_json = await desk.ok("sessions", "show", session_of(ANN), "--json")
+    exported = (await desk.ok("sessions", "export")).out
+    assert not set("\x1b\x07\x9b\u202e\u2028") & set(shown + listed + answered + as_json.out + exported)
+    assert as_json.json["messages"][0]["content"][0]["text"] == text + "."
+
+
+async def test_commands_that_change_something_answer_in_json_too(desk, tmp_path):
+    async def answer(*arguments):
+        return (await desk.ok(*arguments, "--json")).json
+
+    await desk.say("hi", sender=ANN)
+    key, file = session_of(ANN), str(tmp_path / "sessions.jsonl")
+    assert (await answer("sessions", "pause", key))["entry"]["paused"]
+    assert "paused" not in (await answer("sessions", "resume", key))["entry"]
+    assert len((await answer("sessions", "reset", key))["earlierSessionIds"]) == 1
+    await desk.rpc("pairing.add", channel="telegram", account="default", sender="7")
+    assert await answer("sessions", "export", "-o", file) == {"sessions": 1}
+    assert (await answer("sessions", "delete", key))["deleted"]
+    assert (await answer("pairing", "revoke", "telegram:7"))["changed"]
+    imported = {"sessions": 1, "added": 2, "present": 0, "paired": 1, "notes": []}
+    assert await answer("sessions", "import", file) == imported
 
 
 async def test_a_read_token_changes_nothing(desk):
@@ -205,7 +229,9 @@ async def test_a_bad_file_is_refused_whole(desk):
         (good.replace('"role":"assistant"', '"role":"oracle"'), "line 5: This is not a message"),
         (good.replace('Z","role":"user"', '","role":"user"'), "line 4: Expected a time"),
         (good[:-30], "is not a line of"),
-        (b"\xff\xfe{\x00", "is not a line of"),
+        ("\n\n", "cut short"),
+        (b"\xe9\n", "is not a line of"),
+        (good.encode("utf-16"), "is UTF-16"),
     ]:
         output = await desk.run("sessions", "import", "-", stdin=text)
         assert output.status == 1 and cause in output.err, output

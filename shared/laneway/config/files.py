@@ -15,7 +15,7 @@ CONFIG_NAMES = ("laneway.json5", "laneway.json")
 
 def find_config(path: Path | None = None) -> Path | None:
     if named := path or os.environ.get("LANEWAY_CONFIG"):
-        return Path(named).expanduser()
+        return Path(os.path.expanduser(named))
     return next((Path(name) for name in CONFIG_NAMES if os.path.lexists(name)), None)
 
 
