@@ -31,14 +31,15 @@ class Audience:
     def text_grew(self) -> None:
         if self._timer is None:
             loop = asyncio.get_running_loop()
-            self._timer = loop.call_later(max(0.0, self._next_at - loop.time()), self._flush)
+            self._timer = loop.call_later(max(0.0, self._next_at - loop.time()), self.flush)
 
     def reasoning(self, delta: str) -> None:
         self._thoughts.append(delta)
         self.text_grew()
 
     def tool(self, step: ToolStep) -> None:
-        self._flush()
+        if self._timer:
+            self.flush()
         self.publish("tool", tool=mend(step.name), call_id=mend(step.call_id), phase=step.phase)
 
     def typing(self, active: bool) -> None:
@@ -47,20 +48,20 @@ class Audience:
             self.publish("typing", phase="start" if active else "stop")
 
     def close(self) -> None:
-        """The agent is done; what is still to come is `end`."""
+        """The agent is done; what is still to come is a last `flush`, and `end`."""
         if self._timer:
             self._timer.cancel()
         self.typing(False)
 
     def publish(self, kind: Any, **fields: Any) -> None:
-        event = RunEvent(kind=kind, session=self._session, runs=self.runs, seq=next(self._seq), ts=now_ms(), **fields)
+        seq = 0 if kind == "typing" else next(self._seq)  # clients get no number for typing, and would see a gap
+        event = RunEvent(kind=kind, session=self._session, runs=self.runs, seq=seq, ts=now_ms(), **fields)
         self._store.publish_event(self._session, encode(event))
 
-    def _flush(self) -> None:
-        if self._timer is None:
-            return
+    def flush(self) -> None:
         texts: dict[Stream, str] = {"reasoning": mend("".join(self._thoughts)), "text": self._text()}
-        self._timer.cancel()
+        if self._timer:
+            self._timer.cancel()
         self._timer = None
         for stream, text in texts.items():
             if len(text) > self._sent[stream]:

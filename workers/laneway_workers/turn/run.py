@@ -100,7 +100,7 @@ class Run:
         self._typing_mode, interval_s = typing_rule(
             runtime.settings,
             agent,
-            direct_or_mentioned=message.target.kind == "direct" or message.mentioned,
+            direct_or_mentioned=message.target.kind == "direct" or any(each.message.mentioned for each in envelopes),
             kind=envelope.kind,
             session_mode=session.typing_mode,
             session_interval_s=session.typing_interval_seconds,
@@ -142,6 +142,8 @@ class Run:
             await self._reply.abandon(_HAND_OVER_WAIT_S)  # its previews stay, for the next worker
             return None
         ending = await self._conclude(outcome or "aborted", error)
+        if self.audience and ending.outcome != "aborted":
+            self.audience.flush()  # only now is the text final
         if self._typist.shown and not ending.parts and ending.outcome in ("silent", "aborted"):
             self._runtime.errand(self._outlet.clear_typing())
         # These call back into the run. Left to the cycle collector, every turn's history would stay for seconds.
