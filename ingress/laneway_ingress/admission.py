@@ -169,6 +169,8 @@ class Admission:
         if len(envelope.message.text) > self._max_chars:
             return await self._answer(door, envelope, Verdict(answer=self._notices.message_too_long), "too_long")
         head = item_head(envelope, lane or self._settings.agents[envelope.agent].lane, door.queue, own)
+        if envelope.message.target.kind != "direct":
+            head["historyLimit"] = door.history_limit
         hold_ms = door.hold_ms(envelope, after_command=own is not None)
         outcome = await self._inbox.admit(
             door.arrival(envelope), address=self._address(envelope), head=head, envelope=envelope, hold_ms=hold_ms

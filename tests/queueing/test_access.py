@@ -168,6 +168,53 @@ async def test_pending_history_is_bounded_and_shown_once(open_desk):
         assert [json.loads(entry)["text"] for entry in stored] == ["you?", "you?"]
 
 
+def context(begun):
+    return [envelope.message.text for envelope in begun.context]
+
+
+async def test_mentions_that_wait_together_each_get_the_history_that_led_up_to_them(open_desk):
+    desk = open_desk()
+    for sender, text in [("1", "a?"), ("9", "lunch"), ("2", "b?"), ("9", "at noon"), ("3", "c?"), ("9", "or one")]:
+        await desk.write(text, sender, group="-1", mentioned=text.endswith("?"))
+    assert [context(begun) for begun in await desk.run_all()] == [[], ["lunch"], ["at noon", "or one"]]
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "meanwhile", "left"),
+    [
+        (["ok"], "c", ["c"]),
+        (["silent"], "c", ["c"]),
+        (["error"], "c", ["a", "b", "c"]),
+        (["timeout", "empty"], "c", ["c"]),
+        (["aborted", "aborted"], "c", ["b", "c", "c"]),
+        (["aborted"], "/new", []),
+    ],
+)
+async def test_history_outlasts_a_turn_that_gave_no_answer(open_desk, outcomes, meanwhile, left):
+    desk = open_desk({"messages": {"groupChat": {"historyLimit": 3}}})
+    for text in "ab":
+        await desk.write(text, group="-1")
+    for outcome in outcomes:
+        await desk.write("you?", group="-1", mentioned=True)
+        lease, begun = await desk.begin()
+        await desk.write(meanwhile, group="-1")
+        await desk.turns.commit(lease, desk.result(begun, outcome), send_token="unused", pace=None)
+    await desk.write("again?", group="-1", mentioned=True)
+    assert [context(begun) for begun in await desk.run_all()] == [left]
+
+
+@pytest.mark.parametrize(("debounce_ms", "split"), [(3_600_000, False), (0, True)])
+async def test_what_continues_a_waiting_mention_needs_none_of_its_own(open_desk, debounce_ms, split):
+    desk = open_desk({"messages": {"inbound": {"debounceMs": debounce_ms}}})
+    await desk.write("first half", group="-1", mentioned=True, unfinished=split)
+    await desk.write("chatter", "2", group="-1")
+    await desk.write("second half", group="-1")
+    await desk.pass_time()
+    [begun] = await desk.run_all()
+    assert (texts(begun), context(begun)) == (["first half", "second half"], ["chatter"])
+    assert await desk.write("later", group="-1") == "history"
+
+
 async def test_history_that_comes_again_as_a_mention_is_used_once(open_desk):
     desk, message = open_desk(), inbound("you?", group="-1")
     assert [await desk.receive(message), await desk.receive(replace(message, mentioned=True))] == ["history", "queued"]

@@ -88,7 +88,8 @@ class Inbox:
         return outcome
 
     async def remember(self, arrival: Arrival, *, envelope: Envelope, limit: int, follows: bool) -> str:
-        arguments = {"arrival": arrival, "limit": limit, "follows": follows, "album": envelope.message.album or False}
+        buffer = f"{envelope.message.target.conversation} {escape_id(envelope.message.sender.id)}"
+        arguments = {"arrival": arrival, "limit": limit, "follows": follows, "buffer": buffer}
         return await self._write("remember", arguments, encode(envelope))
 
     async def edit(self, arrival: Arrival, *, envelope: Envelope) -> str:

@@ -1,7 +1,7 @@
 -- Acknowledged means stored: dedupes a message and puts it in its session's buffer or inbox, in one step.
 -- a: {arrival, address, head, holdMs, album?, receipt?}. ARGV[2]: the envelope. ARGV[3]: it as a transcript entry.
 -- Returns queued, debounced, dropped, duplicate, too_fast, rate_limited, recorded, or paused (call again with ARGV[3]).
--- include arrivals debounce
+-- include arrivals debounce history
 
 -- Takes the wanted envelopes out of the group's pending history.
 local function take_pending(wanted)
@@ -37,4 +37,5 @@ if a.album and s.kind ~= 'direct' then -- pieces that overtook the one whose cap
   pieces[#pieces + 1] = envelopes
   envelopes = table.concat(pieces, '\n')
 end
+if a.head.historyLimit then a.head.after = id_of(call('LINDEX', K.pending .. s.key, -1)) end
 return arrived(debounce(s, stamp(s, a.head), envelopes, a.holdMs, a.album or nil))

@@ -1,7 +1,7 @@
 -- Starts a session's turn, or resumes the one that was interrupted. Its input stays in `taken` until it is committed.
 -- a: {session, token}. Returns lost, newer (leave it to a newer worker), empty (the job is removed), or
 -- {the session and what else the turn needs as JSON, items, history, journal, group context, state}.
--- include inbox
+-- include inbox history
 local HISTORY_BYTES, PAGE = 4000000, 50
 if not holds('turn', a.session, a.token) then return 'lost' end
 local s = session(a.session)
@@ -49,8 +49,8 @@ else
     if not s.overflowed then s.turnLost, s.overflowLost, s.overflowBytes = s.overflowLost, nil, nil end
   end
   s.phase, s.turn, s.turnSession, s.turnItems = 'running', first.id, first.sid, #items
-  if s.kind ~= 'direct' and first.kind == 'message' and call('EXISTS', K.pending .. s.key) == 1 then
-    call('RENAME', K.pending .. s.key, K.context .. s.key)
+  if s.kind ~= 'direct' and first.kind == 'message' then
+    take_history(s.key, header(items[#items]), head or s.debounced)
   end
 end
 s.token = a.token

@@ -4,7 +4,7 @@
 --     budget?, receipts?, receipt?, pause, dead?, announce?}
 -- ARGV[2]: the state, if it changed. ARGV[3]: a sub-agent's result. Then `messages` transcript entries, then parcels.
 -- Returns done, send (the outbox is leased), marked (and its first parcel marked), aborted (commit it as such) or lost.
--- include inbox pacing
+-- include inbox pacing history
 local MARKED = '{"sending":true}'
 if not holds('turn', a.session, a.token) then
   if not holds('delivery', a.conversation, a.sendToken) then return 'lost' end
@@ -32,6 +32,14 @@ if a.dead then
 end
 trace('turn', s.key, a.outcome, a.trace)
 
+-- Whoever asks again still needs the history. But it may be the cause of a failure, so it outlasts only one.
+if s.kind ~= 'direct' and call('EXISTS', K.context .. s.key) == 1 then
+  local failed = a.outcome == 'error' or a.outcome == 'timeout' or a.outcome == 'empty'
+  s.failedWithHistory = failed and not s.failedWithHistory and 1 or nil
+  if s.turnSession == s.id and (s.failedWithHistory or a.outcome == 'aborted' or a.outcome == 'budget') then
+    return_history(s.key, header(call('LINDEX', K.taken .. s.key, 0)).historyLimit)
+  end
+end
 call('DEL', K.taken .. s.key, K.journal .. s.key, K.context .. s.key)
 end_turn(s)
 

@@ -2,8 +2,7 @@
 -- value, since they may have moved on since they were read. A turn that was given one of them starts over without it.
 -- a: {session, transcripts, chats: {"channel:chat": true}}. ARGV[2..]: pairs of an old value and the new one, or ''.
 -- Returns how many were changed.
--- include inbox
-local PENDING_MS = 7 * 86400000
+-- include inbox history
 allow_when_full()
 local s, edits, changed = session(a.session), {}, 0
 for i = 2, #ARGV, 2 do edits[ARGV[i]] = ARGV[i + 1] end
@@ -30,17 +29,12 @@ local function edit_list(key, headers, leading)
   return gone
 end
 
-local function put_back(from, to)
-  while call('LMOVE', from, to, 'RIGHT', 'LEFT') do end
-end
-
 local function start_over()
   local was_stopped = s.abort
   abort_turn(s, 'stop')
   if was_stopped then call('DEL', K.taken .. s.key) end
-  put_back(K.taken .. s.key, K.inbox .. s.key)
-  put_back(K.context .. s.key, K.pending .. s.key)
-  call('PEXPIRE', K.pending .. s.key, PENDING_MS)
+  while call('LMOVE', K.taken .. s.key, K.inbox .. s.key, 'RIGHT', 'LEFT') do end
+  return_history(s.key)
   call('DEL', K.journal .. s.key)
   end_turn(s)
   s.overflowed, s.overflowBytes = nil, nil -- the first items are now others than those that overflowed
