@@ -1,6 +1,7 @@
 """Which models there are, where they answer, and with which key."""
 
 import os
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from laneway.log import redact, register_secret
 
 OPENAI_API = "openai-completions"
 ANTHROPIC_API = "anthropic-messages"
+
+_OPENAIS_OWN = re.compile(r"https://[^/]+\.(openai|openai\.azure|cognitiveservices\.azure)\.com(/|$)")
 
 
 class KnownProvider(NamedTuple):
@@ -70,8 +73,7 @@ class ResolvedModel:
     @property
     def max_tokens_field(self) -> str:
         """OpenAI's reasoning models refuse the old name, and many other servers know no other."""
-        official = self.provider.base_url == KNOWN_PROVIDERS["openai"].base_url
-        return "max_completion_tokens" if official else "max_tokens"
+        return "max_completion_tokens" if _OPENAIS_OWN.match(self.provider.base_url) else "max_tokens"
 
 
 def model_refs(agent: AgentSettings) -> tuple[str, ...]:
@@ -84,7 +86,9 @@ def model_refs(agent: AgentSettings) -> tuple[str, ...]:
 def _endpoint(config: Config, name: str) -> Endpoint:
     settings = config.models.providers.get(name, Provider())
     known = KNOWN_PROVIDERS.get(name, KnownProvider(name, "", ""))
-    base_url = (settings.base_url or os.environ.get(known.url_variable) or known.base_url).rstrip("/")
+    address = settings.base_url or os.environ.get(known.url_variable) or known.base_url
+    base_url, mark, query = address.partition("?")  # Azure's deployments take an `api-version`
+    base_url = base_url.rstrip("/")
     profile = next((profile.key for profile in config.auth.profiles.values() if profile.provider == name), None)
     key = (profile or os.environ.get(known.key_variable) or settings.api_key or "").strip() or None
     if key:
@@ -97,7 +101,7 @@ def _endpoint(config: Config, name: str) -> Endpoint:
         url = f"{base_url}/chat/completions"
         headers = {"authorization": f"Bearer {key}"} if key else {}
     headers |= JSON | {header.lower(): value for header, value in settings.headers.items()}
-    return Endpoint(name, known.display_name, api, base_url, url, key, headers, settings)
+    return Endpoint(name, known.display_name, api, base_url, url + mark + query, key, headers, settings)
 
 
 class Catalog:

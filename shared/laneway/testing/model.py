@@ -70,6 +70,8 @@ class ModelSimulator:
         self.runs: list[ModelRun] = []
         self.refusals: list[str] = []
         """Why requests were refused, as the real API would have."""
+        self.quirk: Callable[[Json], tuple[int, Any] | None] = lambda body: None
+        """Stands in for a stricter server: given a request, the status and the JSON with which to refuse it."""
         self.url = ""
 
     async def __aenter__(self) -> Self:
@@ -115,6 +117,9 @@ class ModelSimulator:
             dialect.check(body)
         except (Refusal, ValueError, KeyError, TypeError) as error:
             return self._refuse(dialect, 400, "invalid_request_error", repr(error))
+        if refusal := self.quirk(body):
+            self.refusals.append(str(refusal[1]))
+            return web.json_response(refusal[1], status=refusal[0])
         run = ModelRun(len(self.runs) + 1, body, headers, request.protocol, time.monotonic())
         self.runs.append(run)
         try:

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
 
+from laneway.envelope import digest
 from laneway.transcript import Usage
 
 Json = dict[str, Any]
-SIGNATURE = "c2ltdWxhdGVk"
 _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 
 
@@ -59,6 +59,12 @@ class Refusal(Exception):
 def _require(condition: object, message: str) -> None:
     if not condition:
         raise Refusal(message)
+
+
+def _signature(body: Json, messages: list[Json]) -> str:
+    """Thinking is bound to all that came before it, cache markers aside."""
+    before = json.dumps([body.get("system"), body.get("tools"), messages])
+    return digest(before.replace(', "cache_control": {"type": "ephemeral"}', ""))
 
 
 class OpenAiDialect:
@@ -144,7 +150,7 @@ class AnthropicDialect:
         _require(messages[-1]["role"] == "user", "this model does not take a prefill")
         unanswered: list[str] = []
         seen: set[str] = set()
-        for message in messages:
+        for index, message in enumerate(messages):
             _require(message["role"] in ("user", "assistant"), "unknown role")
             content = message["content"]
             _require(content, "content must not be empty")
@@ -155,7 +161,9 @@ class AnthropicDialect:
             unanswered = [block["id"] for block in blocks if block["type"] == "tool_use"]
             for block in blocks:
                 _require(block["type"] != "text" or block["text"].strip(), "text blocks must not be blank")
-                _require(block["type"] != "thinking" or block["signature"] == SIGNATURE, "the signature is not valid")
+                if block["type"] == "thinking":
+                    is_bound = block["signature"] == _signature(body, messages[:index])
+                    _require(is_bound, "Invalid `signature` in `thinking` block")
                 if block["type"] == "tool_use":
                     _require(_NAME.fullmatch(block["id"]) and block["id"] not in seen, "a tool_use id is not valid")
                     _require(isinstance(block["input"], dict), "a tool's input must be an object")
@@ -206,7 +214,7 @@ class AnthropicDialect:
             for piece in script.pieces(content):
                 yield event("content_block_delta", index=index, delta={"type": kind, key: piece}), True
             if block["type"] == "thinking":
-                signed = {"type": "signature_delta", "signature": SIGNATURE}
+                signed = {"type": "signature_delta", "signature": _signature(body, body["messages"])}
                 yield event("content_block_delta", index=index, delta=signed), False
             yield event("content_block_stop", index=index), False
         reason = "max_tokens" if script.out_of_tokens else "tool_use" if script.tool_calls else "end_turn"

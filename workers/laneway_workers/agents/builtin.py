@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 
+from msgspec.structs import replace
+
 from laneway.agent import Event, TextEnd, ToolStep, Turn
 from laneway.clock import now_ms
 from laneway.codec import encode, mend, mend_json
@@ -114,7 +116,7 @@ class ModelAgent:
         *,
         must_answer: bool,
     ) -> tuple[Call, list[Event]]:
-        """Calls the model, and asks for less where it refuses the prompt's length or the thinking level."""
+        """Calls the model, and asks for less where it refuses the prompt's length, its images or the thinking level."""
         entry, spec = self._entry, model.model
         system = "\n\n".join(filter(None, (entry.system_prompt, turn.options.extra_system_prompt, turn.date_section)))
         images = images if "image" in spec.input else ()
@@ -140,6 +142,11 @@ class ModelAgent:
             except ModelError as error:
                 if error.remedy is Remedy.OTHER_THINKING and plainer:
                     thinking = plainer.pop(0)
+                elif error.remedy is Remedy.NO_IMAGES:
+                    images = ()
+                elif error.remedy is Remedy.NO_REPLAY and any(message.replay for message in steps):
+                    # Thinking is signed with all that came before it, which a window that moves has changed.
+                    messages[1:] = steps[:] = [replace(message, replay=None) for message in steps]
                 elif error.remedy is Remedy.SHORTEN and halvings < _MAX_HALVINGS:
                     room, halvings = sum(map(size, shown)) // 2, halvings + 1
                 else:

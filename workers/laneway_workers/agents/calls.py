@@ -19,6 +19,7 @@ from laneway.sse import EventSplitter
 from laneway.transcript import Usage
 from laneway_workers.agents import anthropic, openai
 from laneway_workers.agents.failures import ModelError, Remedy, broken, refused, reported
+from laneway_workers.agents.quirks import Repair, repairs_for
 from laneway_workers.agents.wire import Prompt, Reader
 
 ATTEMPTS = 3
@@ -26,6 +27,7 @@ FIRST_DELAY_S = 0.4
 LONGEST_WAIT_S = 60  # a server that asks for more gets no retry, rather than an early one
 QUOTA_INTERVAL_S = 5
 _DRAIN_S = 0.5
+_NO_REPAIRS: frozenset[Repair] = frozenset()
 
 _APIS = {
     OPENAI_API: (openai.request, openai.OpenAiReader),
@@ -98,6 +100,7 @@ class ModelClient:
     def __init__(self, http: Http, on_quota: Callable[[Quota], None]) -> None:
         self._http, self._on_quota = http, on_quota
         self._quota_due: dict[str, float] = {}
+        self._repairs: dict[str, frozenset[Repair]] = {}
 
     @backoff.on_exception(_waits, ModelError, max_tries=ATTEMPTS, giveup=_is_final, jitter=None, logger=None)  # type: ignore[arg-type]
     async def open(
@@ -106,25 +109,44 @@ class ModelClient:
         """Returns the call with its first events. Raises `ModelError`."""
         provider = model.provider
         request, reader = _APIS[provider.api]
+        repairs = self._repairs.get(model.ref, _NO_REPAIRS)
         try:
-            stream = await self._http.stream(
-                "POST",
-                provider.url,
-                headers={"x-session-id": quote(prompt.session_id, safe=":"), **provider.headers},
-                content=request_body(model, request(model, prompt)),
-                timeout_s=provider.settings.stall_seconds,
-            )
+            while True:
+                body = request(model, prompt)
+                for repair in repairs:
+                    repair(body)
+                stream = await self._http.stream(
+                    "POST",
+                    provider.url,
+                    headers={"x-session-id": quote(prompt.session_id, safe=":"), **provider.headers},
+                    content=request_body(model, body),
+                    timeout_s=provider.settings.stall_seconds,
+                )
+                if stream.status == 200:
+                    break
+                repairs = await self._after_refusal(provider, stream, prompt, repairs)
+            if repairs:
+                self._repairs[model.ref] = repairs
             call = Call(provider, stream, reader(model, keep=bool(prompt.tools)), on_usage)
             try:
                 self._note_quota(provider, stream)
-                if stream.status != 200:
-                    raise refused(provider, stream.status, stream.headers, await stream.read())
                 return call, await call.read()
             except BaseException:
                 await call.close()
                 raise
         except HttpError as error:
             raise broken(provider, error) from None
+
+    async def _after_refusal(
+        self, provider: Endpoint, stream: Stream, prompt: Prompt, tried: frozenset[Repair]
+    ) -> frozenset[Repair]:
+        """The repairs to ask again with. Raises `ModelError` where the refusal suggests no new one."""
+        async with stream:
+            self._note_quota(provider, stream)
+            text = (await stream.read()).decode(errors="replace")
+        if provider.api == OPENAI_API and stream.status in (400, 422) and (new := repairs_for(text) - tried):
+            return tried | new
+        raise refused(provider, stream.status, stream.headers, text, has_images=bool(prompt.images))
 
     def _note_quota(self, provider: Endpoint, stream: Stream) -> None:
         now = time.monotonic()

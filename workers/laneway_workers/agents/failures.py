@@ -16,8 +16,16 @@ from laneway.log import redact
 from laneway.models import Endpoint
 
 _CODE = re.compile(r"[\w.\[\]-]{1,64}", re.ASCII)
-_SPENT = re.compile(r"insufficient_quota|credit_balance_exhausted|spend_limit_reached")
-_TOO_LONG = re.compile(r"context[ _](length|size|window|limit)|prompt is too long|too many tokens", re.IGNORECASE)
+_SPENT = re.compile(r"insufficient_quota|credit_balance_exhausted|spend_limit_reached|credit balance is too low")
+_TOO_LONG = re.compile(
+    r"context[ _](length|size|window|limit)|(prompt|input) (is )?too long|too many tokens|maximum (prompt|model) length"
+    r"|(input|prompt) token count.{0,30}exceeds|reduce the length|model token limit|range of input length"
+    r"|prompt exceeds max",
+    re.IGNORECASE,
+)
+_OVER_THE_RATE = "Request too large for"  # OpenAI's 429 for one prompt above a minute's tokens, which no wait cures
+_SIGNATURE = re.compile(r"(invalid|corrupted).{0,12}signature", re.IGNORECASE)
+_IMAGES = re.compile(r"image|multi-?modal|\bvision", re.IGNORECASE)
 _THINKING = re.compile(r"thinking|reasoning|effort", re.IGNORECASE)
 
 
@@ -26,6 +34,8 @@ class Remedy(Enum):
     RETRY = auto()
     SHORTEN = auto()
     OTHER_THINKING = auto()
+    NO_IMAGES = auto()
+    NO_REPLAY = auto()
 
 
 class ModelError(LanewayError):
@@ -38,7 +48,7 @@ class ModelError(LanewayError):
 
 
 def _codes(error: Any) -> str:
-    fields = [error.get(name) for name in ("type", "code", "param")] if isinstance(error, dict) else []
+    fields = [error.get(name) for name in ("type", "code", "param", "status")] if isinstance(error, dict) else []
     codes = dict.fromkeys(str(value) for value in fields if value and _CODE.fullmatch(str(value)))
     return redact(f" ({', '.join(codes)})") if codes else ""
 
@@ -53,18 +63,25 @@ def _wait_s(headers: httpx.Headers) -> float:
     return 0
 
 
-def refused(provider: Endpoint, status: int, headers: httpx.Headers, body: bytes) -> ModelError:
+def refused(provider: Endpoint, status: int, headers: httpx.Headers, text: str, *, has_images: bool) -> ModelError:
     """A response other than 200."""
-    text, error = body.decode(errors="replace"), None
+    error = None
     with contextlib.suppress(msgspec.DecodeError):
-        document = msgspec.json.decode(text, type=dict[str, Any])
+        document = msgspec.json.decode(text, type=dict[str, Any] | tuple[dict[str, Any]])
+        document = document[0] if isinstance(document, tuple) else document  # Gemini puts it in a list
         error = document.get("error", document)
     detail = f"HTTP {status}{_codes(error)}"
     passing = status in (408, 409, 429) or status >= 500 or "openrouter_in_flight_budget" in text
     if _SPENT.search(text) or (status == 402 and not passing):
         return ModelError(f"{detail}: the quota or the balance is spent")
-    if status == 413 or (status in (400, 422) and _TOO_LONG.search(text)):
+    if status == 413 and has_images:
+        return ModelError(f"{detail}: the images are too large", Remedy.NO_IMAGES)
+    if status == 413 or (status in (400, 422) and _TOO_LONG.search(text)) or (status == 429 and _OVER_THE_RATE in text):
         return ModelError(f"{detail}: the prompt is too long. Check the model's contextWindow.", Remedy.SHORTEN)
+    if status == 400 and _SIGNATURE.search(text):
+        return ModelError(f"{detail}: the signature of earlier thinking is refused", Remedy.NO_REPLAY)
+    if has_images and status in (400, 404, 422, 500) and _IMAGES.search(text):  # 404: OpenRouter; 500: local servers
+        return ModelError(f"{detail}: the images are refused. Check the model's input.", Remedy.NO_IMAGES)
     if status in (400, 422) and _THINKING.search(text):
         return ModelError(detail, Remedy.OTHER_THINKING)
     if headers.get("x-should-retry", "true" if passing else "false") == "true":

@@ -1,12 +1,13 @@
 """OpenAI's chat completions, as OpenAI and the many compatible servers speak them."""
 
-from typing import Any
+from itertools import groupby
+from typing import Any, cast
 
 import msgspec
 from msgspec import Struct
 
 from laneway.agent import Event
-from laneway.codec import decode
+from laneway.codec import decode, encode
 from laneway.models import ResolvedModel
 from laneway.transcript import Message, ToolCall, Usage
 from laneway_workers.agents.wire import Prompt, Reader, joined, parse_arguments, replay_for
@@ -63,7 +64,8 @@ def request(model: ResolvedModel, prompt: Prompt) -> dict[str, Any]:
 
 class _Function(Struct):
     name: str | None = None
-    arguments: str | None = None
+    arguments: str | dict[str, Any] | None = None
+    """Some local servers parse them."""
 
 
 class _CallDelta(Struct):
@@ -73,8 +75,19 @@ class _CallDelta(Struct):
     extra_content: Any = None
 
 
+class _Part(Struct):
+    """Mistral's reasoning models give their content in parts."""
+
+    text: str = ""
+    thinking: "list[_Part] | str" = ""
+
+    @property
+    def thought(self) -> str:
+        return self.thinking if isinstance(self.thinking, str) else "".join(part.text for part in self.thinking)
+
+
 class _Delta(Struct, gc=False):
-    content: str | None = None
+    content: str | list[_Part] | None = None
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
@@ -119,6 +132,29 @@ class _Call(Struct):
 _CHUNK = msgspec.json.Decoder(_Chunk)
 
 
+def _sort_parts(parts: list[_Part], text: list[str], reasoning: list[str]) -> None:
+    text += [part.text for part in parts if part.text]
+    reasoning += filter(None, (part.thought for part in parts))
+
+
+def _whole_details(pieces: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """A thought is streamed in pieces, the last with a signature that holds only for the whole text."""
+    whole = []
+    for (kind, _), group in groupby(pieces, lambda piece: (piece.get("type"), piece.get("index"))):
+        if kind not in ("reasoning.text", "reasoning.summary"):
+            whole += list(group)
+            continue
+        key, block, texts = kind.removeprefix("reasoning."), dict[str, Any](), list[str]()
+        for piece in group:
+            if block.get("signature") and piece.get(key):  # the next thought, under the same index
+                whole.append(block | {key: "".join(texts)})
+                block, texts = {}, []
+            block |= {name: value for name, value in piece.items() if value or name not in block}
+            texts.append(piece.get(key) or "")
+        whole.append(block | {key: "".join(texts)})
+    return whole
+
+
 class OpenAiReader(Reader):
     __slots__ = ("_calls", "_counts", "_details", "_reasoning_content")
 
@@ -152,7 +188,10 @@ class OpenAiReader(Reader):
             choice = chunk.choices[0]
             if delta := choice.delta or choice.message:
                 if piece := delta.content or delta.refusal:
-                    text.append(piece)
+                    if type(piece) is str:
+                        text.append(piece)
+                    else:
+                        _sort_parts(cast(list[_Part], piece), text, reasoning)
                 if piece := delta.reasoning_content or delta.reasoning:
                     reasoning.append(piece)
                 if self._keep:
@@ -177,7 +216,8 @@ class OpenAiReader(Reader):
             call.extra_content = part.extra_content or call.extra_content
             if part.function:
                 call.name = part.function.name or call.name
-                call.arguments.append(part.function.arguments or "")
+                arguments = part.function.arguments or ""
+                call.arguments.append(arguments if isinstance(arguments, str) else encode(arguments).decode())
 
     def usage(self) -> Usage:
         counts = self._counts
@@ -204,6 +244,6 @@ class OpenAiReader(Reader):
         if self._reasoning_content:  # DeepSeek refuses tool calls that come back without it
             message["reasoning_content"] = "".join(self._reasoning_content)
         if self._details:  # OpenRouter's signed reasoning
-            message["reasoning_details"] = self._details
+            message["reasoning_details"] = _whole_details(self._details)
         calls = [{"extra_content": call.extra_content} if call.extra_content else {} for call in self._calls]
         return {"message": message, "calls": calls} if message or any(calls) else {}
