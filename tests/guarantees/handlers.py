@@ -17,6 +17,20 @@ def note(name, line):
         file.write(f"{line}\n")
 
 
+async def steered(turn):
+    """The first try takes a steering message and hangs. `careful` stores a step before that."""
+    if not Path("steered").exists():
+        if turn.command_body == "careful":
+            await turn.checkpoint(Message("assistant", "step"))
+        note("tries", turn.id)
+        while not await turn.steering():
+            await asyncio.sleep(0.02)
+        Path("steered").touch()
+        await asyncio.Event().wait()
+    given = (turn.command_body.split(), [m.text for m in turn.resumed], [m.text for m in await turn.steering()])
+    yield " / ".join(" ".join(each) or "none" for each in given)
+
+
 async def moody(turn):
     """Does what the first word says."""
     word = turn.command_body.split()[0]

@@ -75,6 +75,22 @@ async def test_another_worker_finishes_the_turn_and_what_waited_behind_it(fleet,
     assert await fleet.redis.hget("laneway:lanes", "main") == "0"
 
 
+@pytest.mark.parametrize(
+    ("first", "answer"), [("simple", "simple also / none / none"), ("careful", "careful / step also / none")]
+)
+async def test_a_message_that_steered_a_turn_reaches_its_rerun_once(fleet, start, say, shown, first, answer):
+    agents = {"list": [{"id": "main", "handler": "tests.guarantees.handlers:steered"}]}
+    await start({"agents": agents, "messages": {"queue": {"mode": "steer"}}})
+    await say(first)
+    await until((fleet.folder / "tries").exists)
+    await say("also")
+    await until((fleet.folder / "steered").exists)
+    await fleet.add("worker")
+    fleet.worker.kill()
+    await shown(), await fleet.idle()
+    assert await shown() == [answer]
+
+
 async def test_a_long_run_keeps_its_lease_also_through_a_redis_restart(fleet, model, start, say, shown):
     gate = held_once(model)
     await start(workers=2)

@@ -14,6 +14,10 @@ if s.phase == 'running' then
   for _, item in ipairs(items) do
     if header(item).v > C.format then return 'newer' end
   end
+  -- An agent that stored no message starts over and has no cause to read `resumed`, so what steered it is input now.
+  local stored = false
+  for i = 2, #journal, 2 do stored = stored or string.find(journal[i], '^{"messages":%[{') end
+  if not stored then s.turnItems = #items end
   if s.token and s.token ~= a.token then
     add(s, 'interrupted', 1)
     trace('takeover', s.key, 'interrupted', cjson.encode({run = s.turn, ids = ids_of(table.concat(items, '\n'))}))
