@@ -82,6 +82,21 @@ class TestEveryChannel:
         assert formatter.format(" \n\u200b\n") == formatter.format_plain("\n ") == formatter.format("") == []
 
 
+@pytest.mark.parametrize("channel", ["slack", "whatsapp"])
+@pytest.mark.parametrize(
+    "markdown",
+    [
+        "**Run** rm *.tmp",
+        "~~old~~ cd ~/src",
+        "_See_\nx_@e.com and _tmp",
+        "`a`\nit`s",
+        "ls *.py\nPrice* varies",
+    ],
+)
+def test_a_marker_without_a_partner_on_its_line_can_be_copied(channel, markdown):
+    assert wire(channel, markdown) == [markdown.replace("**", "*").replace("~~", "~")]
+
+
 def test_signal_ranges_count_utf16_units():
     assert messages("signal", "🚲 go **now**") == [Rendered("🚲 go now", (StyleRange(6, 3, "BOLD"),))]
     [message] = messages("signal", "> [🚲](https://e.com) ||a|| `b`")

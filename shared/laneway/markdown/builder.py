@@ -6,7 +6,7 @@ come first, because a call for each event would cost more than the work.
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import chain
+from itertools import chain, filterfalse
 from typing import Any
 
 from laneway.markdown.ir import IR, LINK_SCHEMES, Kind, Span
@@ -17,6 +17,8 @@ Restore = Callable[[str], str] | None
 
 _STYLES: dict[str, Kind] = {"Strong": "bold", "Emphasis": "italic", "Strikethrough": "strikethrough"}
 _INLINE = frozenset({*_STYLES, "Link", "Image"})
+_STYLE_EVENTS = tuple({edge: tag} for tag in _STYLES for edge in ("Start", "End"))
+_CELL_END = {"End": "TableCell"}
 _is_target = re.compile(LINK_SCHEMES + r"[^\0-\x20/][^\0-\x1f]*", re.IGNORECASE).fullmatch
 _language = re.compile(r"[A-Za-z0-9_+#.-]{1,64}(?![A-Za-z0-9_+#.-])").match
 _is_line_break = re.compile(r"<br ?/?>", re.IGNORECASE).fullmatch
@@ -45,6 +47,11 @@ def build(events: Iterator[Any], tables: Tables, restore: Restore, in_cell: bool
 
         elif "Start" in event:
             tag = event["Start"]
+            if tag == "Strong" and "bold" not in active:  # the commonest span, ahead of the general case below
+                active.add("bold")
+                opened.append(span := Span(size, size, "bold"))
+                spans.append(span)
+                continue
             if tag == "Paragraph":
                 if not indent or bullet or "blockquote" in active:
                     continue
@@ -96,7 +103,7 @@ def build(events: Iterator[Any], tables: Tables, restore: Restore, in_cell: bool
 
         elif "End" in event:
             tag = event["End"]
-            if tag.__class__ is str and tag in _INLINE:
+            if tag == "Strong" or (tag.__class__ is str and tag in _INLINE):
                 if span := opened.pop():
                     active.remove(span.kind)
                     if span.value:
@@ -195,14 +202,22 @@ def _block(tag: Any, at: int) -> Span | None:
 
 
 def _table(events: Iterator[Any], alignments: tuple[str, ...], tables: Tables, restore: Restore) -> IR:
+    """Most cells are text alone, or have styles that a code block cannot show. Only the others are built."""
+    ignored = _STYLE_EVENTS if tables == "code" else ()
     cells: list[Cell] = []
     while "Start" in next(events):
-        while "Start" in next(events):
-            first = next(events)
-            if "Text" not in first:
-                cells.append(build(chain((first,), events), tables, restore, True))
-            elif "End" in (second := next(events)):
-                cells.append(restore(first["Text"]) if restore else first["Text"])
-            else:
-                cells.append(build(chain((first, second), events), tables, restore, True))
+        for opening in events:
+            if "End" in opening:
+                break
+            text = ""
+            for event in events:
+                if "Text" in event:
+                    text += event["Text"]
+                elif event == _CELL_END:
+                    cells.append(restore(text) if restore else text)
+                    break
+                elif event not in ignored:
+                    rest = filterfalse(ignored.__contains__, events) if ignored else events
+                    cells.append(build(chain(({"Text": text}, event), rest), tables, restore, True))
+                    break
     return as_code(cells, alignments) if tables == "code" else as_bullets(cells, len(alignments))

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from laneway.markdown.ir import BLANK, IR, Span
 from laneway.markdown.plain import quoted_lines
@@ -19,26 +20,25 @@ _MARKS = "*_~|`"
 _INKED_LINE = re.compile(r"\S(?:.*\S)?")
 
 
-def weave(text: str, tags: Iterable[Tag], escape: Callable[[str], str]) -> str:
+def weave(text: str, tags: Iterable[Tag], escape: Callable[[str], str] | None) -> str:
     """Writes tags, nested and ordered like spans, into the text. All the text is escaped in one call."""
     parts: list[str] = []  # text and markup by turns
-    outer: list[tuple[int, str]] = []
+    outer: Any = None  # the `stop`, `closing` and `outer` of the tag around the innermost one
     at, stop, closing = 0, len(text) + 1, ""  # where the innermost open tag ends, and with what
     for start, end, before, after in (*tags, (len(text), 0, "", None)):
         while stop <= start:
             parts.append(text[at:stop])
             parts.append(closing)
             at = stop
-            stop, closing = outer.pop()
+            stop, closing, outer = outer
         parts.append(text[at:start])
         parts.append(before)
         if after is None:
             at = end
         else:
-            outer.append((stop, closing))
+            outer = stop, closing, outer
             at, stop, closing = start, end, after
-    joined = SEAM.join(parts[::2])
-    if (escaped := escape(joined)) != joined:
+    if escape and (escaped := escape(joined := SEAM.join(parts[::2]))) != joined:
         parts[::2] = escaped.split(SEAM)
     return "".join(parts)
 

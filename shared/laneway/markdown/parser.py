@@ -9,6 +9,7 @@ from pyromark import Markdown, Options
 from laneway.codec import mend
 from laneway.markdown.builder import build
 from laneway.markdown.ir import BLANK, CODE, IR, LINK_SCHEMES, LINKS, Span
+from laneway.markdown.lists import list_events
 from laneway.markdown.literals import glue, mask, unglue, unmask
 from laneway.markdown.references import keep_definitions, with_targets
 from laneway.markdown.tables import Tables
@@ -22,9 +23,6 @@ _TOKEN = re.compile(
     rf"|(?P<target>{LINK_SCHEMES}[^\s<>|]+)\|(?P<label>[^<>\n]+))>"
 )
 _SPOILER_MARK = re.compile(r"\|\||\n\n")
-_NUMBERED_LINE = re.compile(r"\n[ >]*+([0-9]{1,9})[.)] ")
-_RESTART = re.compile(r"\n[0-9]{1,9}[.)] .*+(?:\n++ .*+)*+\n++1[.)] ")
-_ITEM_NUMBER = re.compile(rb"[ \t>]*+([0-9]+)")
 _DELIMITER_ROW = re.compile(r"-:?[ \t]*\||\|[ \t]*:?-")
 
 
@@ -47,15 +45,16 @@ def parse(
 
 def _parse(markdown: str, spoilers: bool, tables: Tables, targets: Mapping[str, str] | None) -> IR:
     source = mask(markdown)
-    if "]:" in source:
+    if "]" in source and "]:" in source:  # the search for one character is far quicker
         source = keep_definitions(source)
     if targets:
         source = with_targets(source, targets)
     masked, source = source, glue(source)
     has_table = tables != "off" and "|" in source and _DELIMITER_ROW.search(source) is not None
     parser = _WITH_TABLES if has_table and not _drops_cells(source) else _WITHOUT_TABLES
-    events = _with_numbers(parser, source) if _skips_numbers(source) else parser.events(source)
-    ir = build(events, tables, unmask if masked != markdown else unglue if source != masked else None)
+    ir = build(
+        list_events(parser, source), tables, unmask if masked != markdown else unglue if source != masked else None
+    )
     if "<" in ir.text and _TOKEN.search(ir.text):
         ir = _read_tokens(ir)
     if spoilers and "||" in ir.text and "||" in source:  # `\|\|` alone is no spoiler
@@ -88,35 +87,6 @@ def _drops_cells(source: str) -> bool:
         elif event == {"End": "TableRow"} and data[cell_end : place["end"]].strip(b"| \t\n"):
             return True
     return False
-
-
-def _skips_numbers(source: str) -> bool:
-    """A guess at whether a list does not simply count on: the answers to questions 3 and 7, years, a countdown."""
-    before, restarts = -1, False
-    for number in map(int, _NUMBERED_LINE.findall("\n" + source)):
-        if number == 1:
-            restarts = restarts or before > 1
-        elif before >= 0 and number - before not in (0, 1):
-            return True
-        before = number
-    return restarts and _RESTART.search(source) is not None  # most often that is just the next list
-
-
-def _with_numbers(parser: Markdown, source: str) -> Iterator[Any]:
-    """Adds the number that was written before each item, unless it repeats the last. The parser gives the first."""
-    data = source.encode()
-    last: list[bytes] = []  # for each open list
-    events: Iterator[Any] = parser.events_with_range(source)
-    for event, place in events:
-        if event == {"Start": "Item"}:
-            if (number := _ITEM_NUMBER.match(data, place["start"])) and number[1] != last[-1]:
-                last[-1] = number[1]
-                yield {"Number": int(number[1])}
-        elif "Start" in event and "List" in event["Start"]:
-            last.append(b"")
-        elif "End" in event and "List" in event["End"]:
-            last.pop()
-        yield event
 
 
 def _read_tokens(ir: IR) -> IR:

@@ -15,15 +15,12 @@ MAX_ENTITY_BYTES = 9000
 """`ENTITIES_TOO_LONG` comes at about 9,500, link targets included."""
 _BYTES_PER_ENTITY = 24
 
-_TAGS = {
+_STYLES = {
     "bold": ("<b>", "</b>"),
     "italic": ("<i>", "</i>"),
     "strikethrough": ("<s>", "</s>"),
     "spoiler": ("<tg-spoiler>", "</tg-spoiler>"),
-    "blockquote": ("<blockquote>", "</blockquote>"),
     "code": ("<code>", "</code>"),
-    "code_block": ("<pre><code>", "</code></pre>"),
-    "mention": ("", ""),
 }
 # Extensions that are also top-level domains, and far more often a file than a site.
 _EXTENSION = re.compile(r"\.(?:md|py|sh|rs|pl|cc|mk|tf|zip)(?![\w/@-]|\.\w)")
@@ -36,16 +33,24 @@ def _attribute(value: str) -> str:
 
 
 def render(ir: IR) -> Rendered:
+    text = ir.text
     tags: list[Tag] = []
+    is_plain = True
     for span in ir.spans:
-        if span.kind in LINKS:
-            before, after = f'<a href="{_attribute(span.value)}">', "</a>"
-        elif span.value and span.kind == "code_block":
-            before, after = f'<pre><code class="language-{_attribute(span.value)}">', "</code></pre>"
+        if span.kind in _STYLES:
+            before, after = _STYLES[span.kind]
+        elif span.kind == "code_block":
+            before = f'<pre><code class="language-{_attribute(span.value)}">' if span.value else "<pre><code>"
+            after = "</code></pre>"
+        elif span.kind in LINKS:
+            before, after, is_plain = f'<a href="{_attribute(span.value)}">', "</a>", False
+        elif span.kind == "blockquote":
+            before, after, is_plain = "<blockquote>", "</blockquote>", False
         else:
-            before, after = _TAGS[span.kind]
+            continue
         tags.append((span.start, span.end, before, after))
-    return Rendered(weave(ir.text, tags, escape_angles), (), plain_text(ir))
+    escape = escape_angles if "&" in text or "<" in text or ">" in text else None
+    return Rendered(weave(text, tags, escape), (), text if is_plain else plain_text(ir))
 
 
 def _file_names_as_code(ir: IR) -> IR:
