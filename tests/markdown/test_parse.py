@@ -64,6 +64,7 @@ LOOKALIKES = [
     *["^a.*$ or ^b.*$", "a.*b.*c", "(.*) or (.*)", "/* a */ and /* b */", "4111-****-****-1234", "2*\u03c0*r*\u03b2"],
     *["__post_init__ or __getattr__", "__tests__/a.js", "https://e.com/?q=_a_&b=__c__"],
     *[r"C:\Users\me\.config\_old", r"\\server\share\.git", r"C:\Program Files\.git\_x", r"..\..\a", r"%HOME%\.npm"],
+    *[r"\(\{a\} *b* c\)", r"$\int _a^b f\,dx$"],
     *[r".\bin\_run.ps1", r"\d+\.\d+", r"¯\_(ツ)_/¯"],
     *[r"\(a_1 * b^*\) and \( \{x\} \)", r"$a^*b^*$", r"$\{a\}_{i} + [b](c)_{j}$", r"$$\|x\|\,y$$", r"\[a = b\]"],
 ]
@@ -103,6 +104,8 @@ def test_lines_that_commonmark_would_hide_or_change_are_shown(text):
         ("$20 at <https://e.com> or [here](tel:+1) ($)", "$20 at https://e.com or here ($)"),
         (r"**D:\** or **C:\Program Files\**.", r"D:\ or C:\Program Files\."),
         ('*.travis.yml*, Long.**of**(1), *He said "no".* (*Go.*)', '.travis.yml, Long.of(1), He said "no". (Go.)'),
+        ("***(a)***/***b***", "(a)/b"),
+        (">1. a\n>2. b", "1. a 2. b"),
         ("*Blade Runner*(1982)", "Blade Runner(1982)"),
         ("用**Python**3和**Java**8", "用Python3和Java8"),
         (r"1\. Done\. a\_b \.\.\.", "1. Done. a_b ..."),

@@ -189,6 +189,7 @@ INLINE = [
         "[aside]",
     ),
     *("2*3*4", "x**2 + y**2", r"\(a_1 * b_1, c. Then d\)", "$a^*b^* + c$", r"C:\me\.x\_y", "__init__.py", "[^1]"),
+    *("COUNT(*)", '"*.py"', "^a.*$", r"..\..\a", "4111-****-****", ">= 5"),
 ]
 line = st.lists(st.sampled_from(INLINE), min_size=1, max_size=8).map(lambda words: "So " + " ".join(words))
 code = st.lists(st.sampled_from(["x = *y*", "    indented", "", "``", "# note"]), min_size=1, max_size=9).map("\n".join)
@@ -204,7 +205,7 @@ block = st.one_of(
     code.map("````\n```\n{}\n````".format),
     st.just("Then:\n1. run\n   ```sh\n   one two\n   three four\n   ```\n2. done"),
     st.sampled_from(["$$\nE = m\n=\n- 3\\,x\n$$", "<div>\n*a* b. Then c\nd\n</div>", "[^1]: Source", "[Error]: late"]),
-    st.just("Then:\n\n3. a\n7. b\n8. c"),
+    st.sampled_from(["Then:\n\n3. a\n7. b\n8. c", "Then:\n\n1. a\n  - b\n  - c\n2. d"]),
     st.just("| a b | c |\n|---|---|\n| one two | three |\n| four | five six |"),
 )
 

@@ -24,7 +24,7 @@ _OPERAND = "A-Za-z0-9\u0391-\u03c9"
 _LITERAL_RUNS = (  # from after the second star
     rf"(?<=[{_OPERAND})\]]\*\*)(?=-?[0-9(]|[a-z]\b)",  # 2**n
     r"/\*(?:(?=\.\w)|(?<=/\*\*/\*)(?=/))",  # **/*.ts
-    r"\*(?<!\w\*\*\*)\**+(?:[-./]\*\*++)+",  # ****-****-1234
+    r"\*(?<![\w)\]\"]\*\*\*)\**+(?:[-./]\*\*++)+",  # ****-****-1234
 )
 _LITERAL_STARS = (  # from after the star
     rf"(?<=[{_OPERAND})\]]\*)(?![A-Za-z]++\*(?![{_OPERAND}(*]))(?=[{_OPERAND}(])",  # a*b
@@ -39,7 +39,7 @@ _EMPHASIS_OR_STARS = re.compile(  # the stars that close `*un*real` and `**Step*
     rf"{_STARS.pattern}|(?P<kept>\*(?<![{_OPERAND})\]*]\*)(?:(?:[A-Za-z]++|[A-Z][a-z]++(?: [A-Z][a-z]++)++)\*(?!\*)"
     rf"|\*[^\s*]{_BOLD_END}(?!\*|[^\s*](?:[^*\n]|\*(?!\*)){{0,200}}+(?<=\S)\*\*(?![^\W\d]\w{_BOLD_END}))))"
 )
-_COMPARISON = re.compile(r">(?<!\S>)(?=[=$€£\d])")
+_COMPARISON = re.compile(r">(?<!\S>)(?=[=$€£\d])(?!\d++[.)] )")
 _TILDE = re.compile(r"~(?<![~\\]~)(?=[/$€£\d.])")
 _DUNDER = re.compile(
     rf"__(?<![\w\\]__)(?:(?:{_DUNDERS})__|[a-z]++(?:_[a-z]++)++__"
@@ -65,13 +65,14 @@ _FOOTNOTE = re.compile(r"\[(?<!\\\[)(?=\^[^\]\s]{1,40}\]:)")
 
 def _formulas(unfinished: str) -> re.Pattern[str]:
     """`unfinished` is what may stand for the closing delimiter. Prices, and escaped brackets, are no formulas."""
-    emphasis = r"(?<=[ (])[*_][^\W\d_]"
-    inline = rf"(?:[^\n`$*_<\]]|(?!{emphasis})(?:_|\*(?!\*)|<(?!http)|\](?!\({LINK_SCHEMES})))"
+    inline = r"(?:[^\n`$*\]]|\*(?!\*)|\](?!\(http))"
+    prose = rf"(?<=[ (])[*_][^\W\d_](?:[^\W\d_]|[*_])|(?:<|\]\(){LINK_SCHEMES}"
+    dollars = rf"(?:(?!{prose}){inline})"
     lines = r"(?:[^\n`$]|\n(?![ \t>]*\n))"
     return re.compile(
         rf"\$(?<![\\$]\$)(?:\$(?=[\n\\]){lines}{{1,1000}}+(?:\$\$(?![^\s.,]){unfinished})"
-        rf"|\$(?![*)]){inline}{{1,300}}+(?:\$\${unfinished})"
-        rf"|(?![\s*)]){inline}{{1,300}}+(?:(?<![\s\\])\$(?![A-Za-z0-9]){unfinished}))"
+        rf"|\$(?![*)]){dollars}{{1,300}}+(?:\$\${unfinished})"
+        rf"|(?![\s*)]){dollars}{{1,300}}+(?:(?<![\s\\])\$(?![A-Za-z0-9]){unfinished}))"
         r"|\\(?<![A-Za-z0-9_\\]\\)(?<!\]\(\\)"
         rf"(?:\((?![A-Za-z]{{3}}[A-Za-z ,]{{0,80}}\\\))(?:(?!\\[()]){inline}){{1,300}}+(?:\\\){unfinished})"
         rf"|\[(?=\s|\\[A-Za-z]|[^\n\\]{{1,40}}[=^])(?:(?!(?<!\\)\\[][]){lines}){{1,1000}}+(?:\\\]{unfinished}))"
