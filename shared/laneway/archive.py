@@ -6,7 +6,7 @@ A header comes first and an end line last. A session's line is followed by its t
 import codecs
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from typing import Annotated, Any
+from typing import IO, Annotated, Any
 
 import msgspec
 
@@ -22,6 +22,7 @@ from laneway.transcript import Message
 VERSION = 1
 
 _PAGE_MESSAGES, _PAGE_BYTES = 500, 1_000_000
+_LINE_BYTES = 20 << 20  # with the rest of its page, it must fit one call
 _Instant = Annotated[datetime, msgspec.Meta(tz=True)]
 
 
@@ -56,9 +57,12 @@ _line = msgspec.json.Decoder(_Header | _SessionLine | _TranscriptLine | _Message
 
 def epoch_ms(iso: object) -> int:
     try:
-        return round(msgspec.convert(iso, _Instant).timestamp() * 1000)
+        instant = msgspec.convert(iso, _Instant)
     except msgspec.ValidationError:
         raise LanewayError("Expected a time with its zone, such as 2026-03-01T23:30:00.000Z.") from None
+    if not (instant.timestamp() >= 0 and instant.year < 9999):  # it must have a date in every zone
+        raise LanewayError("Expected a time between the years 1970 and 9998.")
+    return round(instant.timestamp() * 1000)
 
 
 def exported(stored: bytes) -> dict[str, Any]:
@@ -116,11 +120,13 @@ def closing_lines(paired: Iterable[PairedSender]) -> bytes:
     return b"".join(encode(line) + b"\n" for line in lines)
 
 
-def read_export(lines: Iterable[bytes]) -> Iterator[ArchivePage | PairedSender]:
+def read_export(file: IO[bytes]) -> Iterator[ArchivePage | PairedSender]:
     """Raises `LanewayError` at the first line that is wrong, so read a file to its end before importing any of it."""
     session, page, size, inside, number, began = None, None, 0, False, 0, False
     try:
-        for number, raw in enumerate(lines, 1):  # noqa: B007 - for the error
+        for number, raw in enumerate(iter(lambda: file.readline(_LINE_BYTES + 1), b""), 1):  # noqa: B007 - for the error
+            if len(raw) > _LINE_BYTES:
+                raise LanewayError(f"It is longer than {_LINE_BYTES >> 20} MiB.")
             if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
                 raise LanewayError("The file is UTF-16. Save it as UTF-8, or export it with --output.")
             if not (text := raw.removeprefix(codecs.BOM_UTF8).strip()):

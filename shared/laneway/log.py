@@ -1,5 +1,6 @@
 """Structured logs. They carry ids, never a message's text, and no secret survives `redact`."""
 
+import bisect
 import logging
 import sys
 import threading
@@ -25,7 +26,15 @@ get_logger = structlog.stdlib.get_logger
 def register_secret(secret: str) -> None:
     """From now on `redact` hides this value, also as it stands in a URL."""
     if len(secret) >= _SHORTEST_SECRET:
-        _secrets[:] = sorted({*_secrets, secret, quote(secret, safe="", errors="replace")}, key=len, reverse=True)
+        for spelling in (secret, quote(secret, safe="", errors="replace")):
+            place = bisect.bisect_left(_secrets, _longest_first(spelling), key=_longest_first)
+            if _secrets[place : place + 1] != [spelling]:
+                _secrets.insert(place, spelling)
+
+
+def _longest_first(secret: str) -> tuple[int, str]:
+    """So that a secret inside another does not leave the rest of that one showing."""
+    return -len(secret), secret
 
 
 def redact(text: str) -> str:

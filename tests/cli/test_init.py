@@ -37,6 +37,13 @@ def test_the_starter_loads_and_is_not_overwritten(tmp_path):
     assert "--force" in again.stderr
 
 
+def test_a_variable_in_the_place_of_a_section_is_left_out(tmp_path):
+    (tmp_path / "old.json").write_text('{bindings: "${ROUTES}", gateway: {port: "${PORT}"}}')
+    answer = json.loads(laneway("init", "--from", "old.json", "--json", cwd=tmp_path).stdout)
+    assert [line.partition(":")[0] for line in answer["leftOut"]] == ["bindings"] and "PORT" in answer["toDo"][0]
+    assert json.loads((tmp_path / answer["file"]).read_text()) == {"gateway": {"port": "${PORT}"}}
+
+
 def test_the_starter_takes_over_what_the_env_file_gave(tmp_path):
     (tmp_path / ".env").write_text(f"TELEGRAM_BOT_TOKEN={TOKEN}\nOPENAI_API_KEY=k\nLANEWAY_MODEL=small\n")
     assert "Start it with" in laneway("init", cwd=tmp_path).stdout

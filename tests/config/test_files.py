@@ -129,6 +129,26 @@ def test_the_env_file_beside_the_config_fills_in_what_is_not_set(tmp_path):
     assert (gateway.auth.token, gateway.port) == ("a#b c", 2)
 
 
+def test_an_env_file_expands_variables_as_a_shell_does():
+    os.environ["SET"] = "outside"
+    Path(".env").write_text("SET=${NEVER}\nA=1\nB=\"${A}${SET}${NEVER:-2}\"\nC='pa${ss}word'\nD=pa$$word\n")
+    load_settings()
+    assert [os.environ[name] for name in "BCD"] == ["1outside2", "pa${ss}word", "pa$$word"]
+
+
+@pytest.mark.parametrize(("value", "cause"), [("wal${nut}s", "is not set"), ("“walnut”", "curly quote")])
+def test_an_env_value_that_would_be_misread_is_refused_and_nothing_is_set(value, cause):
+    Path(".env").write_text(f"A=1\nB={value}\n")
+    with pytest.raises(ConfigError, match=f"line 2: .*{cause}") as caught:
+        load_settings()
+    assert "nut" not in str(caught.value) and "A" not in os.environ
+
+
+def test_a_password_in_any_address_is_a_secret():
+    settings_from(telegram(apiRoot="http://me:proxy-password@127.0.0.1:9"))
+    assert redact("http://me:proxy-password@127.0.0.1:9") == "http://me:[secret]@127.0.0.1:9"
+
+
 def test_a_broken_env_file_names_its_line_and_not_its_content():
     Path(".env").write_text(f"A=1\n\nTELEGRAM_BOT_TOKEN: {TOKEN}\n")
     with pytest.raises(ConfigError, match=r"^\.env: line 3: expected NAME=value\.$"):

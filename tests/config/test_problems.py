@@ -57,6 +57,13 @@ CASES = [
         at("agents.defaults.blockStreamingChunk.maxChars", 5),
         "agents.defaults.blockStreamingChunk.minChars: 800 is more",
     ),
+    (telegram(apiRoot="http://127.0.0.1:80a"), "channels.telegram.apiRoot: its host or port is not valid"),
+    (at("redis.url", "redis://:pass/word@127.0.0.1:9"), "redis.url: its host or port is not valid"),
+    (at("models.providers.p.baseUrl", "http://[::1"), "models.providers.p.baseUrl: its host or port is not valid"),
+    (
+        at("models.providers.p", {"baseUrl": "http://me:pw@127.0.0.1:9", "apiKey": TOKEN}),
+        "models.providers.p.baseUrl: a user in the address and a key",
+    ),
     (at("agents.defaults.model", "nobody/x"), "agents.defaults.model: "),
     (
         at("messages.groupChat.mentionPatterns", ["a", "("]),

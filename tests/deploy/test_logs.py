@@ -7,6 +7,7 @@ import pytest
 from laneway.testing import Script, TelegramSimulator
 from tests.deploy.support import REDIS_PASSWORD, start_shipped
 from tests.fleet import TOKEN, until
+from tests.operations.support import dump
 
 
 @pytest.mark.real_redis
@@ -35,12 +36,18 @@ async def test_debug_logs_carry_ids_and_neither_text_nor_secrets(fleet, telegram
         await telegram.wait_for(lambda: all(telegram.texts(chat) for chat in "123"))
         await until(lambda: "dead letter" in fleet.logs and "is parked" in fleet.logs)
     failed = next(turn for turn in await fleet.traces("turn") if "KeyError" in turn["data"].get("error", ""))
+    shown = [str(await dump(fleet.redis)), *[(await each.get("/metrics"))[1] for each in (fleet.ingress, fleet.worker)]]
+    for command in ("doctor", "status --json", "trace --json -n 50", "dead-letters list --json"):
+        _, out, err = await fleet.cli(*command.split())
+        assert out, err
+        shown += out, err
     fleet.redis_process.kill()
     assert await telegram.deliver(telegram.message("walnut"), fleet.url) == 503
     await until(lambda: "waiting for Redis" in fleet.worker.log)
 
     secrets = (TOKEN, "a-wrong-token", REDIS_PASSWORD, telegram.token, telegram.secret, "token-of-the", model.key)
     assert [word for word in ("walnut", "pecan", *secrets) if word in fleet.logs] == []
+    assert [word for word in secrets if word in "".join(shown)] == []
     lines = [json.loads(line) for process in (fleet.ingress, fleet.worker) for line in process.log.splitlines()]
     assert all({"event", "level", "timestamp"} <= line.keys() for line in lines)
     ids = {"run": failed["data"]["run"], "session": failed["session"], "messages": failed["data"]["ids"]}

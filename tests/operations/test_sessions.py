@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -228,6 +229,10 @@ async def test_a_bad_file_is_refused_whole(desk):
         ("".join(lines[1:]), "line 1: The header is missing"),
         (good.replace('"role":"assistant"', '"role":"oracle"'), "line 5: This is not a message"),
         (good.replace('Z","role":"user"', '","role":"user"'), "line 4: Expected a time"),
+        (re.sub(r'"updatedAt":"\d+', '"updatedAt":"9999', good), "line 2: Expected a time between"),
+        (re.sub(r'"timestamp":"\d+', '"timestamp":"0001', good), "line 4: Expected a time between"),
+        (good.replace('"input":10', f'"input":{10**30}', 1), "line 2: This is not a line of"),
+        (good.replace("re: hi", "a" * (21 << 20)), "line 5: It is longer than 20 MiB"),
         (good[:-30], "is not a line of"),
         ("\n\n", "cut short"),
         (b"\xe9\n", "is not a line of"),

@@ -71,3 +71,12 @@ async def test_a_patch_that_cannot_hold_says_why_and_opens_no_session(shared, ch
     async with connected(shared.ingress) as peer:
         assert advice in (await peer.refusal("sessions.patch", params))["message"]
         assert "no session" in (await peer.refusal("sessions.get", {"key": params["key"]}))["message"]
+
+
+async def test_a_runs_agent_events_have_no_gap_and_their_deltas_make_the_whole_reply(shared):
+    async with connected(shared.ingress) as peer:
+        run_id = await peer.say(unique(), "steps")
+        await peer.end(run_id)
+        events = peer.seen("agent", runId=run_id)
+        assert [event["seq"] for event in events] == list(range(1, len(events) + 1))
+        assert "".join(event["data"]["delta"] for event in events if event["stream"] == "assistant") == "Noon."

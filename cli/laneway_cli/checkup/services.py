@@ -38,7 +38,7 @@ async def check_model(settings: Settings, ref: str, http: Http, *, needed: bool)
     try:
         async with asyncio.timeout(_MODEL_S):
             return ok("model", await probe_model(settings.catalog, http, ref))
-    except (LanewayError, TimeoutError) as error:
+    except Exception as error:
         fix = f"Check models.providers.{ref.partition('/')[0]}, or choose another model."
         return (fault if needed else warning)("model", _said(error), fix)
 

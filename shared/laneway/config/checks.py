@@ -5,6 +5,7 @@ import re
 import zoneinfo
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 import regex
@@ -30,6 +31,7 @@ def check_settings(settings: Settings) -> Problems:
     yield from _agents(settings)
     yield from _messages(config)
     yield from _references(settings)
+    yield from _providers(settings)
     for name, server in config.mcp.servers.items():
         if bool(server.command) == bool(server.url):
             yield Problem(("mcp", "servers", name), "give either `command` or `url`.")
@@ -61,6 +63,14 @@ def _processes(config: Config) -> Problems:
         if not _is_network(proxy):
             yield Problem(("gateway", "trustedProxies", index), "expected an IP address, or a network like 10.0.0.0/8.")
     yield from _duration(config.traces.keep, ("traces", "keep"))
+
+
+def _providers(settings: Settings) -> Problems:
+    for name, provider in settings.catalog.providers.items():
+        path = ("models", "providers", name, "baseUrl")
+        yield from _url(provider.settings.base_url, path, _HTTP)
+        if re.match(r"\w+://[^/]*@", provider.base_url) and "authorization" in provider.headers:
+            yield Problem(path, "a user in the address and a key would both need the Authorization header. Keep one.")
 
 
 def _agents(settings: Settings) -> Problems:
@@ -176,6 +186,16 @@ def _patterns(patterns: Iterable[str], path: KeyPath) -> Problems:
 def _url(url: str | None, path: KeyPath, schemes: tuple[str, ...]) -> Problems:
     if url and not re.match(rf"({'|'.join(schemes)})://\S", url):
         yield Problem(path, f"expected an address that starts with {' or '.join(f'{name}://' for name in schemes)}.")
+    elif url and not _splits(url):
+        yield Problem(path, "its host or port is not valid. In a password, write / as %2F, ? as %3F and # as %23.")
+
+
+def _splits(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        return parts.port != 0 and bool(parts.hostname or parts.scheme not in _HTTP)
+    except ValueError:
+        return False
 
 
 def _is_network(text: str, *, single: bool = False) -> bool:

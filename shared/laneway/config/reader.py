@@ -39,6 +39,7 @@ _JSON_TYPES: dict[type[types.Type], tuple[tuple[type, ...], str]] = {
     types.BoolType: ((bool,), "true or false"),
     types.NoneType: ((type(None),), "null"),
 }
+_NEVER_TEXT = (types.StructType, types.DictType, types.CollectionType, types.NoneType)
 
 
 def merge(base: Any, over: Any) -> Any:
@@ -52,7 +53,11 @@ def hide(secret: str) -> None:
     """Registers a secret, and the credential inside it if it is a URL or an Authorization header."""
     register_secret(secret)
     register_secret(secret.removeprefix("Bearer "))
-    if url := re.match(r"\w+://(?:[^:@/]*:(.*)@)?[^?]*\??(.*)", secret):
+    _hide_passwords(secret)
+
+
+def _hide_passwords(text: str) -> None:
+    if url := re.match(r"\w+://(?:[^:@/]*:(.*)@)?[^?]*\??(.*)", text):
         for password in (url[1] or "", unquote(url[1] or ""), *parse_qs(url[2]).get("password", ())):
             register_secret(password)
 
@@ -101,7 +106,7 @@ class Reader:
         if reference or (isinstance(value, str) and VARIABLE.search(value)):
             if self.folder is not None:
                 value = self._fetch(value, self.folder) if reference else _from_text(_substitute(value), kinds)
-            elif not self._complete:
+            elif not self._complete and not all(isinstance(kind, _NEVER_TEXT) for kind in kinds):
                 return value
         if isinstance(kinds[0], types.AnyType):
             return self._untyped(value, kinds[0], path)
@@ -121,6 +126,8 @@ class Reader:
         if secret and value is not None:
             value = value.strip()
             hide(value)
+        elif isinstance(value, str):
+            _hide_passwords(value)  # an address, such as an apiRoot behind a proxy, can hold one
         _check_limits(value, kind)
         return value
 

@@ -11,6 +11,8 @@ from laneway.protocol.base import Method, Name, Shape
 
 SessionKey = Annotated[str, Meta(min_length=1, max_length=2048)]
 Cursor = Annotated[str, Meta(min_length=1, max_length=4096)]
+Count = Annotated[int, Meta(ge=0, lt=10**14)]
+"""Redis's scripts write a larger number with an exponent."""
 
 
 class SessionSettings(Shape):
@@ -138,7 +140,7 @@ class ArchivedSession(Shape):
     title: str = ""
     parent: str = ""
     parent_run: str = ""
-    usage: dict[Literal["input", "output", "cacheRead", "cacheWrite", "costMicros"], int] = {}  # noqa: RUF012
+    usage: dict[Literal["input", "output", "cacheRead", "cacheWrite", "costMicros"], Count] = {}  # noqa: RUF012
 
 
 class ArchivePage(Shape):
