@@ -1,9 +1,11 @@
 """What all views share: the keyboard, the themes and the connection."""
 
+import re
+
 import pytest
 from playwright.async_api import expect
 
-from tests.console.support import VIEWS, button, enter
+from tests.console.support import VIEWS, button, enter, sign_in, visit
 from tests.fleet import until
 
 pytestmark = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.xdist_group("console")]
@@ -74,3 +76,40 @@ async def test_a_warning_stands_while_redis_is_away(page, stage):
     finally:
         stage.fleet.redis_process.thaw()
     await expect(page.get_by_role("alert")).to_be_empty()
+
+
+async def test_a_warning_stands_while_no_worker_runs(page, stage):
+    worker = stage.fleet.worker
+    await expect(page.locator(".connection")).to_contain_text("Connected")
+    await expect(page.get_by_role("alert")).to_be_empty()
+    await worker.terminate()
+    try:
+        await expect(page.get_by_role("alert")).to_contain_text("No worker is running")
+        await expect(page.get_by_role("alert").locator("code")).to_have_text("laneway worker")
+    finally:
+        worker.start()
+        await worker.ready()
+    await expect(page.get_by_role("alert")).to_be_empty()
+
+
+@pytest.mark.parametrize(("view", "rows"), [("Sessions", "tbody tr"), ("Traces", "main details")])
+async def test_a_search_is_read_again_after_a_reconnect(tab, stage, view, rows):
+    """The clock repeats no search, so only the reconnect can bring the new match."""
+    sockets = []
+
+    def relay(socket):
+        socket.connect_to_server()
+        sockets.append(socket)
+
+    await tab.route_web_socket(re.compile(""), relay)
+    await stage.say("hi", sender="1002")
+    await sign_in(tab, stage.url)
+    await visit(tab, view)
+    await tab.get_by_role("searchbox").fill("1001")
+    await expect(tab.locator(".empty h2")).to_have_text(re.compile("No session matches|No trace found"))
+    await stage.say("hi", sender="1001")
+    await expect(tab.locator(rows)).to_have_count(0)
+    await sockets[-1].close(code=1012)
+    await expect(tab.locator(rows)).to_have_count(1)
+    await expect(tab.locator(rows)).to_contain_text("1001")
+    await expect(tab.get_by_role("searchbox")).to_have_value("1001")
