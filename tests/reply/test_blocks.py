@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from laneway.agent import TextEnd
 from laneway.channels.discord.render import DIALECT
+from laneway.reply.breaks import PARAGRAPH, Survey
 from tests.reply.support import Chat, block_style, make_style, settle, split, styled_characters, until
 
 NEVER = {"idleMs": 10**9}
@@ -233,3 +234,17 @@ def test_any_split_shows_what_the_whole_would(text, sizes, least, most, preferen
         assert styled_characters(chat.messages.values()) == styled_characters(style.formatter.format(text))
 
     asyncio.run(stream())
+
+
+@pytest.mark.parametrize(
+    ("text", "rests"),
+    [
+        ("One\n\n Two\n\n   Three", [" Two\n\n   Three", "   Three"]),
+        ("One\n\n    code", []),
+        ("One\n\n \tcode", []),
+        ("- One\n\n  more", []),
+        ("One:\n - a\n\n   more", []),
+    ],
+)
+def test_a_slightly_indented_paragraph_is_a_break_outside_a_list(text, rests):
+    assert [text[place.at :] for place in Survey(text).breaks if place.kind == PARAGRAPH] == rests

@@ -106,7 +106,11 @@ class Survey:
             self.open.clear()
         # A line without a marker goes on with the item or the quote above it.
         lazy = previous and (self._in_list or previous[0] == ">") and not (item or heading or opener or line[0] == ">")
-        if not (lazy or line[0].isspace()):
+        # Up to three spaces before a paragraph mean nothing, unless a list is open.
+        indented = line[0].isspace() and (self._in_list or previous or line[:4].expandtabs(4)[:4].isspace())
+        if indented and item:
+            self._in_list = True
+        elif not (lazy or indented):
             number = item and item[1]
             counts_on = not number or number != self._number  # a list of "1." alone would start anew
             continues = previous and (self.open or "|" in previous or previous[-1] == "\\" or _RULE.match(line))
