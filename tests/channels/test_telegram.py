@@ -179,6 +179,9 @@ async def test_a_labelled_link_keeps_its_address(bench):
         ({"sticker": {"emoji": "👍"}}, "[Sticker 👍]", []),
         ({"location": {"latitude": 35.5, "longitude": 139}}, "[Location 35.5, 139.0]", []),
         ({"contact": {"phone_number": "+15550100", "first_name": "Ana"}}, "[Contact Ana +15550100]", []),
+        ({"poll": {"question": "Tea?", "options": [{"text": "Yes"}, {"text": "No"}]}}, "[Poll Tea?: Yes / No]", []),
+        ({"dice": {"emoji": "🎲", "value": 3}}, "[Dice 🎲 3]", []),
+        ({"story": {"id": 7, "chat": {"id": 5}}}, "[Story]", []),
         ({"voice": {"file_id": "v", "mime_type": "audio/ogg"}}, "", ["audio"]),
         ({"video_note": {"file_id": "v"}}, "", ["video"]),
         ({"document": {"file_id": "d", "mime_type": "image/png"}}, "", ["image"]),
@@ -188,6 +191,13 @@ async def test_a_labelled_link_keeps_its_address(bench):
 async def test_other_content(bench, fields, text, kinds):
     (message,) = await bench.receive(with_fields(bench.simulator.message(""), **fields))
     assert (message.text, [attachment.kind for attachment in message.attachments]) == (text, kinds)
+
+
+@pytest.mark.parametrize(("text", "refs"), [("what is this?", ["p"]), ("/stop", [])])
+async def test_a_question_about_a_photo_brings_the_photo(bench, text, refs):
+    photo = {"message_id": 1, "from": {"id": 5, "first_name": "Other"}, "photo": [{"file_id": "p"}]}
+    (message,) = await bench.receive(with_fields(bench.simulator.message(text), reply_to_message=photo))
+    assert [attachment.ref for attachment in message.attachments] == refs
 
 
 async def test_albums_and_split_texts_are_marked(bench):

@@ -102,9 +102,12 @@ class Reader:
         quote, original = None, message.reply_to_message
         if original and original.message_id != topic:  # all of a topic "replies" to the notice that opened it
             quoted = original.sender_chat or original.sender
-            excerpt = message.quote.text if message.quote else original.words
+            excerpt = message.quote.text if message.quote else original.words or _in_words(original)
             quote = Quote(str(original.message_id), excerpt, quoted.name if quoted else "")
-            mentioned |= quoted is not None and quoted.id == self._api.bot_id
+            if quoted is not None and quoted.id == self._api.bot_id:
+                mentioned = True
+            elif (direct or mentioned) and not (attachments or text.startswith("/")):
+                attachments = _attachments(original)  # "what is this?" is about the file that it replies to
         chat_id = str(chat.id)
         return Inbound(
             Target("telegram", self._account, chat_id, "direct" if direct else "group", str(topic) if topic else ""),
@@ -153,7 +156,11 @@ def _in_words(message: Message) -> str:
         return f"[Location {message.location.latitude}, {message.location.longitude}]"
     if message.contact:
         return f"[Contact {message.contact.first_name} {message.contact.phone_number}]"
-    return ""
+    if message.poll:
+        return f"[Poll {message.poll.question}: {' / '.join(option.text for option in message.poll.options)}]"
+    if message.dice:
+        return f"[Dice {message.dice.emoji} {message.dice.value}]"
+    return "[Story]" if message.story else ""
 
 
 def _attachments(message: Message) -> tuple[Attachment, ...]:

@@ -40,7 +40,7 @@ class File(Struct, gc=False):
 
 
 class Excerpt(Struct, gc=False):
-    """The part of a message that a reply picked out."""
+    """The part of a message that a reply picked out, or a poll's option."""
 
     text: str
 
@@ -57,6 +57,16 @@ class Location(Struct, gc=False):
 class Contact(Struct, gc=False):
     phone_number: str
     first_name: str = ""
+
+
+class Poll(Struct, gc=False):
+    question: str
+    options: tuple[Excerpt, ...] = ()
+
+
+class Dice(Struct, gc=False):
+    emoji: str
+    value: int
 
 
 class Message(Struct, gc=False):
@@ -84,6 +94,9 @@ class Message(Struct, gc=False):
     sticker: Sticker | None = None
     location: Location | None = None
     contact: Contact | None = None
+    poll: Poll | None = None
+    dice: Dice | None = None
+    story: dict[str, Any] | None = None
     migrate_from_chat_id: int = 0
     rich_message: dict[str, Any] | None = None
 
