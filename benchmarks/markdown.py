@@ -1,6 +1,6 @@
 """Markdown speed: beside telegramify-markdown, and how the time grows up to 1 MB.
 
-    uv sync --group bench && python benchmarks/markdown.py
+    uv pip install --group bench && python benchmarks/markdown.py
 
 Times are the least process CPU time of several alternating rounds. It exits with 1 if a target is missed.
 """

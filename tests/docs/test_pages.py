@@ -20,7 +20,6 @@ from tests.fleet import REPOSITORY
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=name)
 
-NOT_YET_WRITTEN = {REPOSITORY / "docs/performance.md"}
 READERS_OWN = {"deploy/agent/bot.py", "deploy/production/kustomization.yaml"}
 LANEWAY = typer.main.get_command(build_app())
 
@@ -57,9 +56,8 @@ def unknown_words(line):
 @each_page
 def test_links_resolve(page):
     for file, anchor in links(page):
-        if file not in NOT_YET_WRITTEN:
-            assert file.exists()
-            assert not anchor or anchor in anchors(file)
+        assert file.exists()
+        assert not anchor or anchor in anchors(file)
 
 
 def test_the_readme_links_to_every_page():
