@@ -67,7 +67,7 @@ async def test_the_final_text_stands_once(chat, deleted, more):
     assert chat.texts == ["All of it" + more]
 
 
-async def test_a_slow_preview_holds_up_only_the_end_and_needs_no_second_edit(chat):
+async def test_a_slow_preview_holds_up_only_the_end_and_still_gets_its_final_edit(chat):
     chat.gate.clear()
     reply = chat.reply(preview_style())
     reply.feed("All of it")
@@ -76,7 +76,9 @@ async def test_a_slow_preview_holds_up_only_the_end_and_needs_no_second_edit(cha
     await settle()
     assert not finishing.done()
     chat.gate.set()
-    assert (await finishing, chat.texts, chat.calls, reply.empty) == ([], ["All of it"], 1, False)
+    (final,) = await finishing  # the person may have deleted the preview while its response was on the way
+    assert (final.replaces, final.message.text) == ("1", "All of it")
+    assert (chat.texts, chat.calls, reply.empty) == (["All of it"], 1, False)
 
 
 async def test_a_skipped_update_is_tried_again(chat):

@@ -85,10 +85,9 @@ class Composer:
             reply_to, delay_ms = self._next()
             # An edit cannot add a quote, and once a message is sent anew the later ones must come after it.
             if used == index < len(slots) and slots[used].reply_to in (None, reply_to) and not slots[used].doubted:
-                slot = slots[used]
+                # Also where it shows this already: only the edit finds out that the person has deleted it.
+                parts.append(Text(message, slots[used].id, reply_to=reply_to))
                 used += 1
-                if not (slot.fresh and slot.shows == message):
-                    parts.append(Text(message, slot.id, reply_to=reply_to))
             else:
                 parts.append(Text(message, reply_to=reply_to, delay_ms=delay_ms))
         if upload:

@@ -32,8 +32,6 @@ class Slot:
     reply_to: str | None = None
     """`None` if an earlier try sent it."""
     shows: Rendered | None = None
-    fresh: bool = False
-    """The platform confirmed it after the text was complete, so the person has not deleted it before that."""
     doubted: bool = False
     """An edit went unanswered. It may still land, and would then replace the final text."""
 
@@ -155,4 +153,4 @@ class Previews:
             return
         if not slot.id:
             slots.append(slot)
-        slot.id, slot.shows, slot.fresh = message_id, message, self._view is None
+        slot.id, slot.shows = message_id, message
